@@ -1,0 +1,1 @@
+"""What users pass in: tables, targets, weights and choices of features."""

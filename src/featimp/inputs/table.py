@@ -1,0 +1,132 @@
+"""One view of arrays, frames and sparse matrices that keeps the type a model was trained on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from featimp.arrays import Array, Indices, Matrix
+from featimp.errors import EmptyInputError, FeatureImportanceError, RaggedInputError
+
+MAX_ROWS = 2**31 - 1
+
+
+class Table(ABC):
+    """Rows and columns by position. `native` is what a model is given; nothing changes it."""
+
+    def __init__(self, native: Any, labels: list[Hashable] | None = None) -> None:
+        self.native = native
+        self.labels = labels
+        self.n_rows: int = native.shape[0]
+        self.n_columns: int = native.shape[1]
+
+    @abstractmethod
+    def take_rows(self, rows: Array) -> Self: ...
+
+    @abstractmethod
+    def take_columns(self, columns: Sequence[int] | Indices) -> Self: ...
+
+    @abstractmethod
+    def to_matrix(self) -> Matrix:
+        """Dense float32 or float64 numbers, with NaN for gaps. It may share the caller's memory."""
+
+
+class ArrayTable(Table):
+    def take_rows(self, rows: Array) -> Self:
+        return type(self)(self.native[rows])
+
+    def take_columns(self, columns: Sequence[int] | Indices) -> Self:
+        return type(self)(self.native[:, columns])
+
+    def to_matrix(self) -> Matrix:
+        return _as_floats(self.native, "X")
+
+
+class SparseTable(ArrayTable):
+    """Held as CSR."""
+
+    def to_matrix(self) -> Matrix:
+        return _as_floats(self.native.toarray(), "X")
+
+
+class FrameTable(Table):
+    """A pandas, Polars or Arrow table."""
+
+    def __init__(self, native: Any) -> None:
+        self.frame: nw.DataFrame[Any] = nw.from_native(native, eager_only=True)
+        super().__init__(native, list(self.frame.columns))
+
+    def take_rows(self, rows: Array) -> Self:
+        return type(self)(self.frame[rows].to_native())
+
+    def take_columns(self, columns: Sequence[int] | Indices) -> Self:
+        return type(self)(self.frame[:, [int(column) for column in columns]].to_native())
+
+    def to_matrix(self) -> Matrix:
+        if all(dtype in (nw.Float32, nw.Float64) for dtype in self.frame.schema.values()):
+            return _as_floats(self.frame.to_numpy(), "X")
+        matrix = np.empty((self.n_rows, self.n_columns), order="F")
+        for position, column in enumerate(self.frame.iter_columns()):
+            if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+                column = column.cast(nw.Float64)
+            matrix[:, position] = _as_floats(column.to_numpy(), f"column {column.name!r}")
+        return matrix
+
+
+def as_table(X: Any) -> Table:
+    """Wrap an array, a list of rows, a frame or a sparse matrix, without copying it."""
+    table = X if isinstance(X, Table) else _wrap(X)
+    if table.n_rows == 0 or table.n_columns == 0:
+        raise EmptyInputError(
+            f"X must have rows and columns, got shape ({table.n_rows}, {table.n_columns})"
+        )
+    if table.n_rows > MAX_ROWS:
+        raise FeatureImportanceError(f"X may have {MAX_ROWS} rows at most, got {table.n_rows}")
+    return table
+
+
+def _wrap(X: Any) -> Table:
+    if sparse.issparse(X) and X.ndim == 2:
+        return SparseTable(X.tocsr())
+    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+        raise FeatureImportanceError("X must be in memory, got a lazy frame: call .collect() first")
+    if nw.dependencies.is_into_dataframe(X):
+        try:
+            return FrameTable(X.to_native() if hasattr(X, "to_native") else X)
+        except nw.exceptions.DuplicateError as error:
+            raise FeatureImportanceError(f"X has duplicate feature names. {error}") from None
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
+    if array.ndim != 2:
+        raise FeatureImportanceError(f"X must be rows by columns, got shape {array.shape}")
+    return ArrayTable(array)
+
+
+def _from_rows(rows: Sequence[Any]) -> Array:
+    if not rows:
+        return np.empty((0, 0))
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for position, length in enumerate(lengths):
+        if length != lengths[0]:
+            raise RaggedInputError(
+                f"every row of X must have {lengths[0]} values like the first, "
+                f"got {length} in row {position}"
+            )
+    array = np.asarray(rows)
+    # NumPy would turn the numbers beside a string into strings.
+    return np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _as_floats(values: Array, name: str) -> Matrix:
+    if values.dtype in (np.float32, np.float64) and values.flags.aligned:
+        return values
+    if values.dtype.kind in "cmM":
+        raise FeatureImportanceError(f"{name} must hold real numbers, got {values.dtype}")
+    try:
+        return values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise FeatureImportanceError(f"{name} must hold numbers: {error}") from None

@@ -1,0 +1,1 @@
+"""Fitted models, brought to the forms that the compiled engines evaluate."""

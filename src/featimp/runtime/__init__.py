@@ -1,0 +1,1 @@
+"""Where work runs: threads, joblib workers and progress bars."""

@@ -1,0 +1,1 @@
+"""Our own exact trees and forests."""

@@ -1,0 +1,76 @@
+"""From raw outputs to predictions. Each function works along the last axis and keeps it."""
+
+from functools import partial, reduce
+
+import numpy as np
+from scipy.special import expit
+
+from featimp.arrays import Array, Indices
+from featimp.readers.reading import Link, Method
+
+Links = dict[Method, Link]
+
+# NumPy reduces a short last axis slowly, so up to this many classes go column by column.
+# Below 8 terms its sums are sequential too, so the bits are the same.
+_FEW = 7
+
+
+def identity(raw: Array) -> Array:
+    return raw
+
+
+def chain(*steps: Link) -> Link:
+    """Apply the steps from left to right."""
+    return partial(_apply, steps)
+
+
+def single(raw: Array) -> Array:
+    return raw.astype(np.float32)
+
+
+def sigmoid(raw: Array) -> Array:
+    return np.asarray(expit(raw))
+
+
+def softmax(raw: Array) -> Array:
+    return normalize(np.exp(raw - across_classes(np.maximum, raw)))
+
+
+def normalize(scores: Array) -> Array:
+    return np.asarray(scores / across_classes(np.add, scores))
+
+
+def across_classes(operation: np.ufunc, scores: Array) -> Array:
+    if scores.shape[-1] > _FEW:
+        return np.asarray(operation.reduce(scores, axis=-1, keepdims=True))
+    return np.asarray(reduce(operation, np.moveaxis(scores, -1, 0)))[..., None]
+
+
+def best_class(scores: Array, cut: float = 0.0) -> Indices:
+    """The first of the highest scores. A lone score is the second class's, which must beat `cut`."""
+    if scores.shape[-1] == 1:
+        return (scores > cut).astype(np.int64)
+    if scores.shape[-1] == 2:
+        return (scores[..., 1:] > scores[..., :1]).astype(np.int64)
+    return np.asarray(scores.argmax(axis=-1, keepdims=True), np.int64)
+
+
+def likeliest_class(probabilities: Array) -> Indices:
+    return best_class(probabilities, 0.5)
+
+
+def second_of_two(scores: Array) -> Array:
+    return scores[..., 1:] if scores.shape[-1] == 2 else scores
+
+
+def averaged_links(is_classifier: bool) -> Links:
+    """For trees whose leaves hold predictions or probabilities themselves."""
+    if is_classifier:
+        return {"predict": likeliest_class, "predict_proba": second_of_two}
+    return {"predict": identity}
+
+
+def _apply(steps: tuple[Link, ...], raw: Array) -> Array:
+    for step in steps:
+        raw = step(raw)
+    return raw

@@ -1,0 +1,51 @@
+"""Choose the reader for a model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from featimp.inputs.table import Table
+from featimp.readers import sklearn_forests
+from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.identity import kind_of, require_original
+from featimp.readers.links import averaged_links
+from featimp.readers.reading import Reading, Unreadable
+
+Reader = Callable[[Any, Table, int], Reading]
+
+
+def read_model(model: Any, table: Table, n_threads: int) -> Reading:
+    """Read a fitted model for use on `table` and its rows, or raise `Unreadable` with the reason."""
+    name, kind = type(model).__name__, kind_of(model)
+    if kind not in READERS:
+        raise Unreadable(f"there is no reader for {name}")
+    require_original(model)
+    with unreadable_on_error(f"{name} isn't fitted, or its state isn't as expected"):
+        reading = READERS[kind](model, table, n_threads)
+    return replace(reading, encode=partial(_encode, name, reading.encode))
+
+
+def _encode(name: str, encode: Callable[[Table], Any], table: Table) -> Any:
+    with unreadable_on_error(f"X isn't what {name} takes"):
+        return encode(table)
+
+
+def _read_own(model: Any, table: Table, n_threads: int) -> Reading:
+    links = averaged_links(is_classifier(model))
+    return Reading(model._forest, model._encode, links, averaged=True)
+
+
+_OWN = frozenset(
+    f"featimp.{family}{task}"
+    for family in ("DecisionTree", "RandomForest", "ExtraTrees")
+    for task in ("Classifier", "Regressor")
+)
+_FAMILIES: dict[frozenset[str], Reader] = {
+    _OWN: _read_own,
+    sklearn_forests.TREES | sklearn_forests.FORESTS: sklearn_forests.read_forest,
+    sklearn_forests.BAGS: sklearn_forests.read_bagging,
+}
+READERS = {kind: reader for family, reader in _FAMILIES.items() for kind in family}

@@ -1,11 +1,27 @@
 """The result of every importance method."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from featimp.arrays import Floats
+from featimp.errors import FeatureImportanceError
+from featimp.results.statistics import Adjustment, Summary, summarise, t_interval, t_test
+from featimp.results.tables import to_html, to_text
+from featimp.results.view import TOP, Panel, View, interval_name, ranking
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FrameLibrary: TypeAlias = Literal["pandas", "polars", "pyarrow"]
+BunchKey: TypeAlias = Literal["importances_mean", "importances_std", "importances"]
+
+FORMAT = 1
+BUNCH_KEYS: tuple[BunchKey, ...] = ("importances_mean", "importances_std", "importances")
 
 
 @dataclass(frozen=True)
@@ -17,19 +33,218 @@ class Uncertainty:
     description: str  # completes "95% interval ...", such as "over the sampling of rows"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class FeatureImportance:
+    """One feature of an `Importances`."""
+
+    name: str
+    mean: float
+    std: float
+    stderr: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Importances:
+    """How much a model depends on each feature. Arrays are in the order of `feature_names`.
+
+    `result["age"]` gives one feature. The keys of scikit-learn's result ("importances",
+    "importances_mean" and "importances_std") always give those arrays, whatever the features are
+    called; `feature(name)` reaches a feature with such a name.
+
+    Attributes
+    ----------
+    feature_names : list of str
+    importances : ndarray of shape (n_features, n_values)
+        A value per repeat, fold or tree, as `over` says. NaN is left out of every statistic.
+    method : str
+        The function that gave the result, such as "permutation_importance".
+    over : {"repeats", "folds", "trees", "exact"}
+    uncertainty : Uncertainty or str
+        What intervals and tests are built from, or the reason why there are none.
+    baseline_score : float or None
+        The model's score with nothing shuffled or dropped.
+    scoring : str or None
+    engine : {"compiled", "predict"}
+        Whether the model was read into the kernels or called; `engine_reason` says why.
+    quantity : str
+        What the values measure, such as "drop in r2".
+    """
+
     feature_names: list[str]
-    importances: Floats  # features by `over`; NaN entries are left out of the statistics
-    method: str  # the function's name, such as "permutation_importance"
+    importances: Floats
+    method: str
     over: Literal["repeats", "folds", "trees", "exact"]
-    uncertainty: Uncertainty | str  # or the reason why there is no interval
+    uncertainty: Uncertainty | str
     baseline_score: float | None = None
     scoring: str | None = None
     engine: Literal["compiled", "predict"] = "compiled"
     engine_reason: str = ""
-    quantity: str = "importance"  # for labels, such as "drop in r2"
+    quantity: str = "importance"
 
     @property
     def importances_mean(self) -> Floats:
-        return np.asarray(np.nanmean(self.importances, axis=1))
+        """Each feature's mean over the repeats, folds or trees."""
+        return self._summary.mean.copy()
+
+    @property
+    def importances_std(self) -> Floats:
+        """Each feature's standard deviation (ddof 0) over the repeats, folds or trees."""
+        return self._summary.std.copy()
+
+    @property
+    def stderr(self) -> Floats:
+        """The sample deviation over the root of the count: NaN for one value, 0 when exact.
+
+        More repeats shrink it to nothing however few rows there are, so it is no measure of how
+        sure a result is. `confidence_interval` is.
+        """
+        return self._summary.stderr.copy()
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Arrays of the low and high ends, which account for the sampling of rows.
+
+        Raises `FeatureImportanceError`, with the reason, where there is no interval.
+        """
+        return t_interval(*self._estimate("confidence interval"), level)
+
+    def p_values(self, adjust: Adjustment = "holm") -> Floats:
+        """One-sided p-values against an importance of at most 0; 1 for an unused feature.
+
+        `adjust` is "holm" (bounds the chance of any false positive), "fdr_bh" (bounds their
+        expected share) or None. Raises `FeatureImportanceError` where there is no interval.
+        """
+        return t_test(*self._estimate("p-values"), adjust)
+
+    def feature(self, name: str) -> FeatureImportance:
+        """One feature's statistics, by name."""
+        position = self._positions.get(str(name))
+        if position is None:
+            raise KeyError(f"expected one of feature_names, got {name!r}")
+        summary = self._summary
+        values = (float(array[position]) for array in (summary.mean, summary.std, summary.stderr))
+        return FeatureImportance(str(name), *values)
+
+    def to_frame(self, library: FrameLibrary = "pandas", *, level: float = 0.95) -> Any:
+        """A pandas, Polars or Arrow table with a row per feature, the most important first.
+
+        The columns are feature, mean, std and stderr, then ci_low, ci_high and p_holm where the
+        result has an interval.
+        """
+        columns = {
+            "mean": self._summary.mean,
+            "std": self._summary.std,
+            "stderr": self._summary.stderr,
+        }
+        if isinstance(self.uncertainty, Uncertainty):
+            columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
+            columns["p_holm"] = self.p_values()
+        return ranked_frame(self._view(level), columns, library)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = TOP, level: float = 0.95
+    ) -> "Axes":
+        """Draw ranked bars with their confidence intervals, and return the Matplotlib axes.
+
+        Only the `top` features are drawn; None draws all. Without `ax`, a figure is made to fit.
+        """
+        from featimp.results.figures import plot_result  # Matplotlib is optional
+
+        return plot_result(self._view(level).head(top), ax)
+
+    def keys(self) -> tuple[BunchKey, ...]:
+        """The keys of scikit-learn's result, so that `dict(result)` works as it does there."""
+        return BUNCH_KEYS
+
+    def items(self) -> list[tuple[BunchKey, Floats]]:
+        """The keys of scikit-learn's result, each with its array."""
+        return [(key, self[key]) for key in BUNCH_KEYS]
+
+    @overload
+    def __getitem__(self, key: BunchKey) -> Floats: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: str) -> FeatureImportance: ...
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key) if key in BUNCH_KEYS else self.feature(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in BUNCH_KEYS or str(key) in self._positions
+
+    def __iter__(self) -> Iterator[BunchKey]:
+        return iter(BUNCH_KEYS)
+
+    def __repr__(self) -> str:
+        return to_text(self._view().head(TOP))
+
+    def _repr_html_(self) -> str:
+        return to_html(self._view().head(TOP))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fields = dict(state)
+        if (found := fields.pop("format")) > FORMAT:
+            raise FeatureImportanceError(
+                f"this result was saved in format {found}, and this release of featimp reads "
+                f"formats up to {FORMAT}: upgrade featimp to open it"
+            )
+        if isinstance(fields["uncertainty"], dict):
+            fields["uncertainty"] = Uncertainty(**fields["uncertainty"])
+        vars(self).update(fields)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return summarise(self.importances, exact=self.over == "exact")
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.feature_names)}
+
+    def _estimate(self, wanted: str) -> tuple[Floats, Floats, Floats]:
+        if isinstance(self.uncertainty, str):
+            raise FeatureImportanceError(f"this result has no {wanted}: {self.uncertainty}")
+        error, freedom = self.uncertainty.standard_error, self.uncertainty.degrees_of_freedom
+        return self._summary.mean, error, freedom
+
+    def _view(self, level: float = 0.95) -> View:
+        panel = panel_of(self, level)
+        count = self.importances.shape[1]
+        facts = [] if self.baseline_score is None else [f"baseline {self.baseline_score:.4g}"]
+        unit = self.over.removesuffix("s") if count == 1 else self.over
+        facts.append("exact" if self.over == "exact" else f"{count:,} {unit}")
+        facts.append(f"{self.engine} engine")
+        notes = [f"{panel.interval_note[0].upper()}{panel.interval_note[1:]}."]
+        if self.engine == "predict" and self.engine_reason:
+            notes.append(f"The model was called: {self.engine_reason.rstrip('.')}.")
+        return View(
+            title=self.method.replace("_", " ").capitalize().replace("Oob", "Out-of-bag"),
+            subtitle=", ".join(facts),
+            names=self.feature_names,
+            panels=[panel],
+            rows=ranking(panel.mean),
+            marked=np.zeros(len(self.feature_names), dtype=bool),
+            notes=notes,
+        )
+
+
+def panel_of(result: Importances, level: float) -> Panel:
+    """What displays show of one result. The spread of its values is never an interval."""
+    if isinstance(result.uncertainty, str):
+        interval, note = None, f"no confidence interval: {result.uncertainty}"
+    else:
+        interval = result.confidence_interval(level)
+        note = f"{interval_name(level)} {result.uncertainty.description}"
+    return Panel(result.quantity, result.importances_mean, interval, level, note.rstrip("."))
+
+
+def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Any:
+    if library not in ("pandas", "polars", "pyarrow"):
+        raise FeatureImportanceError(
+            f"library must be 'pandas', 'polars' or 'pyarrow', got {library!r}"
+        )
+    ranked = {heading: values[view.rows] for heading, values in columns.items()}
+    names = [view.names[row] for row in view.rows]
+    frame = nw.from_dict({"feature": names, **ranked}, backend=library).to_native()
+    if library == "pandas":
+        frame.attrs["notes"] = " ".join(view.notes)
+    return frame

@@ -1,0 +1,172 @@
+"""A view as ranked bars. Sizes are in inches, and a new figure grows to fit its text."""
+
+from typing import Any
+
+import numpy as np
+
+try:
+    from matplotlib import pyplot, rcParams
+except ModuleNotFoundError as error:
+    error.add_note("featimp draws with Matplotlib, which is optional: pip install matplotlib")
+    raise
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+from featimp.arrays import Floats
+from featimp.results.lettering import plain_text, wrap
+from featimp.results.view import MARK, ORANGE, Panel, View
+
+_NAME_LETTERS = 36
+_NAME_SIZE, _NOTE_SIZE, _TITLE_SIZE = 10, 8.5, 12
+_LINE_HEIGHT, _ROW_GAP, _BAR_HEIGHT = 0.19, 0.11, 0.2
+_RESULT_WIDTH, _PANEL_WIDTH = 5.2, 2.6
+_PAD = 0.1
+_GREY = "#777777"
+
+
+def plot_result(view: View, ax: Axes | None) -> Axes:
+    style = _style(view)
+    figure = None
+    if ax is None:
+        figure, (ax,) = _new_figure(1)
+    centres, height = _draw_names(ax, view, style)
+    _draw_panel(ax, view, view.panels[0], centres)
+    # A layout engine will take the names' room out of the axes that the caller gave.
+    width = _RESULT_WIDTH if figure else max(_width(ax) - _names_width(ax), 2)
+    ax.set_xlabel(
+        wrap(view.panels[0].quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **style
+    )
+    note = view.notes[0]
+    if view.panels[0].interval is not None:
+        note = f"Lines: {note} Pale bars: the interval isn't above 0."
+    _caption(ax, view, [note], width, (ax, ax.xaxis.label), style)
+    if figure:
+        _fit(figure, [ax], width, height)
+    return ax
+
+
+def plot_comparison(view: View) -> Figure:
+    style = _style(view)
+    figure, axes = _new_figure(len(view.panels))
+    centres, height = _draw_names(axes[0], view, style)
+    panel_width = max(_PANEL_WIDTH, _RESULT_WIDTH / len(axes))
+    letters = _letters(panel_width, _NAME_SIZE)
+    headings = []
+    for ax, panel in zip(axes, view.panels, strict=True):
+        _draw_panel(ax, view, panel, centres)
+        ax.set(ylim=axes[0].get_ylim())
+        ax.set_xlabel(wrap(panel.quantity, letters), size=_NOTE_SIZE, **style)
+        headings.append(ax.set_title(wrap(panel.label, letters), size=_NAME_SIZE + 1, **style))
+    for ax in axes[1:]:
+        ax.set_yticks([])
+    for row, centre in zip(view.rows, centres, strict=True):
+        if view.marked[row]:
+            place = ((0, centre), (-5, -2.5), axes[0].get_yaxis_transform(), "offset points")
+            axes[0].annotate(MARK, *place, color=ORANGE, size=13, ha="center", va="center")
+    notes = view.notes
+    if any(panel.interval for panel in view.panels):
+        notes = [*notes, "Lines are intervals. Pale bars: the interval isn't above 0."]
+    edges = max(headings, key=_height), max((ax.xaxis.label for ax in axes), key=_height)
+    _caption(axes[0], view, notes, panel_width * len(axes), edges, style)
+    _fit(figure, axes, panel_width, height)
+    return figure
+
+
+def _style(view: View) -> dict[str, Any]:
+    names = [view.names[row] for row in view.rows]
+    return plain_text([*names, *view.notes, *(panel.quantity for panel in view.panels)])
+
+
+def _new_figure(n_panels: int) -> tuple[Figure, list[Axes]]:
+    figure, grid = pyplot.subplots(1, n_panels, squeeze=False, layout="none")
+    return figure, list(grid[0])
+
+
+def _draw_names(ax: Axes, view: View, style: dict[str, Any]) -> tuple[Floats, float]:
+    """Give each row the height of its wrapped name; return the rows' centres and total height."""
+    names = [wrap(view.names[row], _NAME_LETTERS) for row in view.rows]
+    heights = np.array([_ROW_GAP + _LINE_HEIGHT * (name.count("\n") + 1) for name in names])
+    centres = heights.cumsum() - heights / 2
+    ax.tick_params(axis="y", length=0, pad=11 if view.marked.any() else 6)
+    ax.set_yticks(centres, names, size=_NAME_SIZE, va="center", **style)
+    ax.set_ylim(heights.sum() + _ROW_GAP / 2, -_ROW_GAP / 2)
+    return centres, float(heights.sum()) + _ROW_GAP
+
+
+def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
+    mean = panel.mean[view.rows]
+    known = np.isfinite(mean)
+    colours = [view.colour(panel, row) for row in view.rows]
+    ax.barh(centres, np.where(known, mean, 0), _BAR_HEIGHT, color=colours, linewidth=0)
+    ink = rcParams["text.color"]
+    if panel.interval is not None:
+        low, high = (np.ma.masked_invalid(ends[view.rows]) for ends in panel.interval)
+        ax.hlines(centres, low, high, color=ink, linewidth=1.1, label=panel.interval_note)
+        ax.plot(np.ma.append(low, high), np.tile(centres, 2), "|", color=ink, markersize=5)
+    write = panel.formatter(view.rows)
+    for value, centre in zip(mean[~known], centres[~known], strict=True):
+        ax.text(0, centre, f" {write(value)} ", color=_GREY, size=_NOTE_SIZE, va="center")
+    ax.axvline(0, color=_GREY, linewidth=0.9)
+    least, most = panel.span(view.rows)
+    margin = 0.04 * (most - least)
+    ax.set_xlim(least - margin, most + margin if margin else 1)
+    ax.xaxis.set_major_locator(MaxNLocator(5 if len(view.panels) == 1 else 4, steps=[1, 2, 5, 10]))
+    ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+    ax.tick_params(axis="x", length=0, labelsize=_NOTE_SIZE)
+    ax.grid(False)
+    ax.grid(axis="x", color=_GREY, alpha=0.2, linewidth=0.7)
+    ax.set_axisbelow(True)
+    ax.spines[:].set_visible(False)
+
+
+def _caption(
+    ax: Axes,
+    view: View,
+    notes: list[str],
+    width: float,
+    edges: tuple[Axes | Text, Text],
+    style: dict[str, Any],
+) -> None:
+    """Write the title above the first of `edges`, and the notes below the second."""
+
+    def write(lines: list[str], beside: Axes | Text, gap: float, size: float, **more: Any) -> Text:
+        text = "\n".join(wrap(line, _letters(width, size)) for line in lines)
+        place = ((0, int(gap > 0)), (0, gap), (ax.transAxes, beside), "offset points")
+        return ax.annotate(text, *place, size=size, va="bottom" if gap > 0 else "top", **more)
+
+    scope = write([view.scope], edges[0], 8, _NOTE_SIZE, color=_GREY)
+    write([view.title], scope, 4, _TITLE_SIZE, weight="bold")
+    write(notes, edges[1], -8, _NOTE_SIZE, color=_GREY, linespacing=1.4, **style)
+
+
+def _fit(figure: Figure, axes: list[Axes], width: float, height: float) -> None:
+    """Size the figure so that each panel is `width` by `height` and all text is inside."""
+    gap = 0.35
+    inner_width = len(axes) * (width + gap) - gap
+    figure.set_size_inches(inner_width, height)
+    figure.subplots_adjust(0, 0, 1, 1, wspace=gap / width)
+    box = figure.get_tightbbox().padded(_PAD)
+    figure.set_size_inches(box.width, box.height)
+    left, bottom = -box.x0 / box.width, -box.y0 / box.height
+    figure.subplots_adjust(
+        left, bottom, left + inner_width / box.width, bottom + height / box.height
+    )
+
+
+def _letters(width: float, font_size: float) -> int:
+    """How many letters of running text fit in a width."""
+    return int(width * 72 / (0.57 * font_size))
+
+
+def _height(text: Text) -> int:
+    return text.get_text().count("\n")
+
+
+def _width(ax: Axes) -> float:
+    return ax.get_window_extent().width / ax.figure.dpi
+
+
+def _names_width(ax: Axes) -> float:
+    return max(name.get_window_extent().width for name in ax.get_yticklabels()) / ax.figure.dpi

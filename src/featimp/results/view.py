@@ -1,0 +1,100 @@
+"""What a result or a comparison shows, whether as text, as HTML or as a figure."""
+
+import math
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featimp.arrays import Floats, Indices
+from featimp.errors import FeatureImportanceError
+
+TOP = 20
+MARK = "*"
+BLUE, PALE_BLUE, ORANGE = "#3f7cb8", "#b3cde6", "#e69a3c"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One result's numbers, in the order of its view's names."""
+
+    quantity: str
+    mean: Floats
+    interval: tuple[Floats, Floats] | None
+    level: float
+    interval_note: str
+    label: str = ""
+    is_markable: bool = False
+
+    def span(self, rows: Indices) -> tuple[float, float]:
+        """The range that holds zero and all that is finite in these rows."""
+        values = np.concatenate([array[rows] for array in (self.mean, *(self.interval or ()))])
+        finite = values[np.isfinite(values)]
+        return float(finite.min(initial=0)), float(finite.max(initial=0))
+
+    def formatter(self, rows: Indices) -> Callable[[float], str]:
+        """Writes numbers alike, with four digits for the largest, so that they line up."""
+        low, high = self.span(rows)
+        exponent = math.floor(math.log10(max(-low, high) or 1))
+        style = f"z.{max(3 - exponent, 0)}f" if -4 <= exponent < 9 else "z.2e"
+        return lambda value: "n/a" if math.isnan(value) else format(value, style)
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    subtitle: str
+    names: list[str]
+    panels: list[Panel]
+    rows: Indices  # the positions to show, in order
+    marked: NDArray[np.bool_]
+    notes: list[str]
+
+    def head(self, top: int | None) -> Self:
+        if top is not None and (not isinstance(top, Integral) or top < 1):
+            raise FeatureImportanceError(f"top must be a positive integer or None, got {top!r}")
+        return replace(self, rows=self.rows[:top])
+
+    @property
+    def scope(self) -> str:
+        """The subtitle, saying how many features are left out."""
+        if len(self.rows) == len(self.names):
+            return self.subtitle
+        return f"top {len(self.rows):,} of {len(self.names):,} features, {self.subtitle}"
+
+    def colour(self, panel: Panel, row: int) -> str:
+        if panel.is_markable and self.marked[row]:
+            return ORANGE
+        return BLUE if panel.interval is None or panel.interval[0][row] > 0 else PALE_BLUE
+
+
+def ranking(values: Floats) -> Indices:
+    """Positions from the largest value to the smallest, with NaN last."""
+    return np.argsort(-values, kind="stable")
+
+
+def interval_name(level: float) -> str:
+    return f"{100 * level:g}% interval"
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would break a line or take over the text around them."""
+    return "".join(ascii(letter)[1:-1] if _is_control(letter) else letter for letter in text)
+
+
+def text_width(text: str) -> int:
+    """The width in terminal cells, of which East Asian characters take two."""
+    return sum(
+        1 + (unicodedata.east_asian_width(letter) in "WF")
+        for letter in text
+        if not unicodedata.combining(letter)
+    )
+
+
+def _is_control(letter: str) -> bool:
+    overrides_direction = "\u202a" <= letter <= "\u202e" or "\u2066" <= letter <= "\u2069"
+    return overrides_direction or unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp")

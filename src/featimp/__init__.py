@@ -8,9 +8,11 @@ from featimp.errors import (
     RaggedInputError,
     SplitIndexError,
 )
+from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
 
 __all__ = [
+    "Comparison",
     "EmptyInputError",
     "FeatureImportanceError",
     "Importances",
@@ -18,4 +20,5 @@ __all__ = [
     "PredictionCountError",
     "RaggedInputError",
     "SplitIndexError",
+    "compare",
 ]

@@ -1,0 +1,1 @@
+"""Cross-validation for labels that overlap in time."""

@@ -10,15 +10,24 @@ from featimp.errors import (
 )
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
+from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
+from featimp.structure.clusters import cluster_features
+from featimp.structure.components import orthogonal_features, pca_rank_correlation
 
 __all__ = [
+    "CombinatorialPurgedKFold",
     "Comparison",
     "EmptyInputError",
     "FeatureImportanceError",
     "Importances",
     "LengthMismatchError",
     "PredictionCountError",
+    "PurgedKFold",
+    "PurgedWalkForward",
     "RaggedInputError",
     "SplitIndexError",
+    "cluster_features",
     "compare",
+    "orthogonal_features",
+    "pca_rank_correlation",
 ]

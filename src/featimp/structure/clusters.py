@@ -1,0 +1,171 @@
+"""Groups of features that can stand in for each other."""
+
+from collections.abc import Iterable
+from functools import cache
+from numbers import Integral
+from typing import Any, Literal
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances
+from sklearn.utils import check_random_state
+
+from featimp.arrays import Array, Floats, Indices, Matrix, Seed
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.features import column_names
+from featimp.inputs.table import FrameTable, Table, as_table
+from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
+
+# The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
+CUTS = np.linspace(0.95, 0.3, 14)
+MAX_ONC_COLUMNS = 2_000
+
+
+def cluster_features(
+    X: Any,
+    *,
+    method: Literal["hierarchical", "onc"] = "hierarchical",
+    n_clusters: int | None = None,
+    feature_names: Iterable[Any] | None = None,
+    random_state: Seed = None,
+) -> dict[str, list[str] | list[int]]:
+    """Group correlated columns, for the `features=` argument of the importance methods.
+
+    Likeness is the absolute Spearman correlation, over the rows where both columns have a value.
+    A column that has none (constant, text or categories) is a group of its own.
+
+    Parameters
+    ----------
+    X : array, frame or sparse matrix
+    method : "hierarchical" or "onc"
+        "hierarchical" is average linkage, cut where the mean silhouette is best. It doesn't join
+        groups that correlate below 0.3, so unrelated columns stay alone. "onc" is k-means on the
+        matrix of correlation distances, with the count of the best mean silhouette. It always
+        finds at least two groups, and tends to put unrelated columns together in one.
+    n_clusters : int, optional
+        The most groups to make of the columns that vary, in place of the silhouette's choice.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    random_state : int or RandomState, optional
+        Seeds k-means.
+
+    Returns
+    -------
+    dict
+        From a name such as "age + 2 more" to the group's column names, or to positions if the
+        columns have no names. Every column is in exactly one group.
+    """
+    if method not in ("hierarchical", "onc"):
+        raise FeatureImportanceError(f"method must be 'hierarchical' or 'onc', got {method!r}")
+    table = as_table(X)
+    names = column_names(table.n_columns, table.labels, feature_names)
+    if method == "onc" and table.n_columns > MAX_ONC_COLUMNS:
+        raise FeatureImportanceError(
+            f"method='onc' takes {MAX_ONC_COLUMNS} columns at most, got {table.n_columns}: "
+            "use method='hierarchical'"
+        )
+    if n_clusters is not None and not (isinstance(n_clusters, Integral) and n_clusters >= 1):
+        raise FeatureImportanceError(f"n_clusters must be a positive integer, got {n_clusters!r}")
+
+    matrix = _ordered_values(table)
+    varying = np.flatnonzero(np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
+    labels = -1 - np.arange(table.n_columns)
+    if len(varying) > 1:
+        distance = _distances(matrix[:, varying])
+        if method == "onc" and (len(varying) > 2 or n_clusters):
+            labels[varying] = _onc(distance, n_clusters, random_state)
+        else:
+            labels[varying] = _hierarchical(distance, n_clusters)
+
+    groups: dict[int, list[int]] = {}
+    for position, label in enumerate(labels.tolist()):
+        groups.setdefault(label, []).append(position)
+    is_named = table.labels is not None or feature_names is not None
+    return {
+        _group_name(group, names): [names[column] for column in group] if is_named else group
+        for group in groups.values()
+    }
+
+
+def _group_name(group: list[int], names: list[str]) -> str:
+    return names[group[0]] + (f" + {len(group) - 1} more" if len(group) > 1 else "")
+
+
+def _ordered_values(table: Table) -> Matrix:
+    """Numbers in the order of each column's values; zeros for a column that has no order."""
+    if not isinstance(table, FrameTable):
+        return table.to_matrix()
+    matrix = np.zeros((table.n_rows, table.n_columns), order="F")
+    numeric = []
+    for position, column in enumerate(table.frame.iter_columns()):
+        if column.dtype in (nw.Datetime, nw.Date):
+            matrix[:, position] = column.dt.timestamp("us").cast(nw.Float64).to_numpy()
+        elif column.dtype.is_numeric() or column.dtype == nw.Boolean:
+            numeric.append(position)
+    if numeric:
+        matrix[:, numeric] = table.take_columns(numeric).to_matrix()
+    return matrix
+
+
+def _distances(matrix: Matrix) -> Floats:
+    """1 - |correlation|, rounded so that exact copies coincide."""
+    distance = correlation_matrix(standardise(rank_columns(matrix)))
+    np.abs(distance, out=distance)
+    np.subtract(1, distance, out=distance)
+    distance.round(12, out=distance).clip(0, 1, out=distance)
+    np.fill_diagonal(distance, 0)
+    return distance
+
+
+def _hierarchical(distance: Floats, n_clusters: int | None) -> Array:
+    tree = hierarchy.linkage(squareform(distance, checks=False), "average")
+    if n_clusters is not None:
+        return np.asarray(hierarchy.fcluster(tree, n_clusters, "maxclust"))
+    heights = 1 - CUTS
+    _, distinct = np.unique(np.searchsorted(tree[:, 2], heights, "right"), return_index=True)
+    cuts = [hierarchy.fcluster(tree, height, "distance") for height in heights[distinct]]
+    return np.asarray(max(cuts, key=lambda labels: _silhouette(distance, labels)))
+
+
+def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
+    """Each column is a point: its distances sqrt((1 - |correlation|) / 2) to all columns."""
+    points = np.sqrt(distance / 2)
+    n_distinct = len(np.unique(points, axis=0))
+    seed = check_random_state(random_state).randint(2**31 - 1)
+
+    @cache
+    def partition(count: int) -> Indices:
+        means = KMeans(min(count, n_distinct), n_init=4, random_state=seed)
+        return np.asarray(means.fit_predict(points))
+
+    if n_clusters is not None:
+        return partition(n_clusters)
+    between = pairwise_distances(points)
+    low, high = 2, (len(points) + 1) // 2
+    # A coarse grid of counts, then finer ones around the best, down to every count.
+    while True:
+        counts = np.unique(np.geomspace(low, high, 16).round().astype(int)).tolist()
+        best = int(np.argmax([_silhouette(between, partition(count)) for count in counts]))
+        low, high = counts[max(best - 1, 0)], counts[min(best + 1, len(counts) - 1)]
+        if high - low <= 2:
+            return partition(counts[best])
+
+
+def _silhouette(distance: Floats, labels: Array) -> float:
+    """The mean silhouette. A lone column scores 0; a lone group is set against distance 1."""
+    _, group, size = np.unique(labels, return_inverse=True, return_counts=True)
+    joined = np.flatnonzero(size[group] > 1)
+    if not joined.size:
+        return 0.0
+    members = sparse.csr_array((1 / size[group], (group, np.arange(len(group)))))
+    mean_distance = members @ distance[joined].T
+    own_group, each = group[joined], np.arange(len(joined))
+    within = mean_distance[own_group, each] * size[own_group] / (size[own_group] - 1)
+    mean_distance[own_group, each] = np.inf if len(size) > 1 else 1
+    nearest = mean_distance.min(axis=0)
+    scale = np.maximum(np.maximum(within, nearest), np.finfo(float).tiny)
+    return float(((nearest - within) / scale).sum() / len(group))

@@ -20,7 +20,8 @@ cdef class Forest:
     cdef double* start
     cdef Py_ssize_t n_trees
     cdef bint has_categories
-    cdef double largest_sum
+    cdef readonly double largest_sum
+    cdef readonly double smallest_value
     cdef readonly tuple trees
     cdef readonly Py_ssize_t n_features
     cdef readonly Py_ssize_t n_outputs
@@ -39,6 +40,7 @@ cdef class Forest:
         self.n_outputs = base.shape[0]
         self.single_precision = single_precision
         self.has_exact_sums = not single_precision
+        self.smallest_value = 1
         if n_features < 1 or self.n_outputs < 1:
             raise ValueError("damaged forest: it needs at least one feature and one output")
         self.arena = Arena()
@@ -64,6 +66,17 @@ cdef class Forest:
             self.has_categories |= tree.n_category_words > 0
             self.has_exact_sums &= tree.has_round_values
             self.largest_sum += tree.largest_value
+            self.smallest_value = min(self.smallest_value, tree.smallest_value)
+
+    cdef bint takes_last_only(self, Py_ssize_t n_outputs) except -1:
+        """Whether a kernel's `n_outputs` asks for just the second of two, rather than for all."""
+        if n_outputs == self.n_outputs:
+            return False
+        for index in range(self.n_trees):
+            n_outputs += self.views[index].width != 2
+        if (n_outputs, self.n_outputs) != (1, 2):
+            raise ValueError(f"out must have room for the forest's {self.n_outputs} outputs")
+        return True
 
     @property
     def base(self):

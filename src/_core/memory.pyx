@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 cdef enum:
     CACHE_LINE = 64
@@ -24,6 +25,9 @@ cdef class Arena:
         block[0] = self.newest
         self.newest = block
         return <void*>((<size_t>(block + 1) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
+
+    cdef void* take_zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
+        return memset(self.take(count, item_size), 0, count * item_size)
 
     def __dealloc__(self):
         cdef void** block

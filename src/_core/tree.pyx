@@ -29,6 +29,7 @@ cdef class Tree:
     cdef double* gain
     cdef Py_ssize_t n_category_words
     cdef double largest_value
+    cdef double smallest_value  # in size, counting 0 as 1
     cdef bint has_round_values
     cdef readonly Py_ssize_t min_features
     cdef readonly double root_mass
@@ -101,6 +102,7 @@ cdef class Tree:
         cdef double value = 0
         cdef Node* node
         self.has_round_values = True
+        self.smallest_value = INFINITY
         stack[0] = Pending(0, 0)
         while depth:
             depth -= 1
@@ -119,6 +121,7 @@ cdef class Tree:
                     if not fabs(value) < INFINITY:
                         return "a leaf value isn't finite"
                     self.largest_value = max(self.largest_value, fabs(value))
+                    self.smallest_value = min(self.smallest_value, fabs(value) + (value == 0))
                     self.has_round_values &= is_round(value)
                     n_nonzero += value != 0
                     lone = k if value == 1 else lone

@@ -1,0 +1,97 @@
+# What both forked walks share: items that follow their row's own values down a tree.
+
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int32_t, uint32_t
+
+from nodes cimport LEAF, TreeView, next_node
+
+cdef enum:
+    UNSHUFFLED = -1
+    STEPS_PER_ROUND = 3
+
+# Some donors of one row and group of columns, on their way down.
+cdef struct Item:
+    int32_t node
+    int32_t group
+    int32_t row
+    uint32_t donors  # a lane mask, or in the exact walk the index of a span
+
+cdef struct Queues:
+    Item* moving
+    Item* forking  # at a node that tests their group
+    Item* arrived  # at a leaf
+    Py_ssize_t n_moving
+    Py_ssize_t n_forking
+    Py_ssize_t n_arrived
+
+cdef struct Block:
+    double* rows  # as load_rows lays them out
+    Py_ssize_t stride
+    int32_t* group_of  # by column; UNSHUFFLED at index LEAF too
+
+
+cdef inline void advance(
+    Queues* queues, const TreeView* tree, const Block* block, bint plain
+) noexcept nogil:
+    """Move every item a few levels, then sort it into a queue, all without a branch.
+
+    Items are independent, so the processor overlaps their loads.
+    """
+    cdef TreeView view = tree[0]
+    cdef const int32_t* group_of = block.group_of
+    cdef const double* rows = block.rows
+    cdef Py_ssize_t stride = block.stride, i, _step
+    cdef Item* items = queues.moving
+    cdef Item* moving = items
+    cdef Item* forking = queues.forking + queues.n_forking
+    cdef Item* arrived = queues.arrived + queues.n_arrived
+    cdef Item item
+    cdef const double* row
+    cdef int32_t at, below, feature
+    cdef bint is_leaf, is_fork
+    for i in range(queues.n_moving):
+        row = rows + items[i].row * stride
+        at = items[i].node
+        for _step in range(STEPS_PER_ROUND):
+            below = next_node(&view, at, row, plain)
+            at = select(group_of[view.nodes[at].feature] == items[i].group, at, below)
+        items[i].node = at
+    for i in range(queues.n_moving):
+        item = items[i]
+        feature = view.nodes[item.node].feature
+        is_leaf = feature == LEAF
+        is_fork = group_of[feature] == item.group
+        moving[0] = forking[0] = arrived[0] = item
+        arrived += is_leaf
+        forking += is_fork
+        moving += 1 - is_leaf - is_fork
+    queues.n_moving = moving - queues.moving
+    queues.n_forking = forking - queues.forking
+    queues.n_arrived = arrived - queues.arrived
+
+
+cdef inline int32_t select(bint condition, int32_t yes, int32_t no) noexcept nogil:
+    # Arithmetic, because the compiler would make a branch that mispredicts.
+    return no ^ ((yes ^ no) & -<int32_t>condition)
+
+
+cdef int open_block(
+    Block* block, Arena arena, const int32_t[::1] group_of, Py_ssize_t n_groups, Py_ssize_t n_rows
+) except -1:
+    cdef Py_ssize_t column
+    block.stride = group_of.shape[0] + 1
+    block.rows = <double*>arena.take(n_rows * block.stride, sizeof(double)) - LEAF
+    block.group_of = <int32_t*>arena.take(block.stride, sizeof(int32_t)) - LEAF
+    block.group_of[LEAF] = UNSHUFFLED
+    for column in range(group_of.shape[0]):
+        if not UNSHUFFLED <= group_of[column] < n_groups:
+            raise ValueError(f"group_of must be below {n_groups}, got {group_of[column]}")
+        block.group_of[column] = group_of[column]
+    return 0
+
+
+cpdef double grid_shift(double largest_sum) noexcept:
+    """The shift for on_grid under which sums and differences up to this size are exact."""
+    cdef int exponent
+    frexp(largest_sum, &exponent)
+    return ldexp(1.5, exponent + 1)

@@ -24,4 +24,9 @@ py.extension_module(
   install: true,
 )
 
-install_subdir('src/featimp', install_dir: py.get_install_dir(), exclude_directories: ['__pycache__'])
+# An extension that a developer copied beside the source must not stand in for the one built here.
+install_subdir(
+  'src/featimp',
+  install_dir: py.get_install_dir(),
+  exclude_files: ['_core.abi3.so', '_core.pyd'],
+)

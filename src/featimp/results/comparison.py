@@ -177,7 +177,7 @@ class Comparison:
 
 
 def _mean_rank(panels: list[Panel]) -> Floats:
-    """Ranks are counted from the top and negated, so that a result on few features weighs alike."""
+    """Negated, so that the best feature has the largest value."""
     ranks = np.array([stats.rankdata(-panel.mean, nan_policy="omit") for panel in panels])
     return np.asarray(-np.ma.masked_invalid(ranks).mean(axis=0).filled(np.nan))
 

@@ -13,10 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from featimp.arrays import Floats
 from featimp.results.lettering import plain_text, wrap
-from featimp.results.view import MARK, ORANGE, Panel, View
+from featimp.results.view import MARK, ORANGE, PALE_BLUE, Panel, View
 
 _NAME_LETTERS = 36
 _NAME_SIZE, _NOTE_SIZE, _TITLE_SIZE = 10, 8.5, 12
@@ -27,23 +28,24 @@ _GREY = "#777777"
 
 
 def plot_result(view: View, ax: Axes | None) -> Axes:
-    style = _style(view)
+    style, panel = _style(view), view.panels[0]
     figure = None
     if ax is None:
         figure, (ax,) = _new_figure(1)
     centres, height = _draw_names(ax, view, style)
-    _draw_panel(ax, view, view.panels[0], centres)
-    # A layout engine will take the names' room out of the axes that the caller gave.
+    _draw_panel(ax, view, panel, centres)
+    # The names may take their room out of axes that the caller gave.
     width = _RESULT_WIDTH if figure else max(_width(ax) - _names_width(ax), 2)
-    ax.set_xlabel(
-        wrap(view.panels[0].quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **style
-    )
-    note = view.notes[0]
-    if view.panels[0].interval is not None:
-        note = f"Lines: {note} Pale bars: the interval isn't above 0."
-    _caption(ax, view, [note], width, (ax, ax.xaxis.label), style)
+    ax.set_title(wrap(view.title, _letters(width, _TITLE_SIZE)), size=_TITLE_SIZE, weight="bold")
+    ax.set_xlabel(wrap(panel.quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **style)
+    notes = [f"{view.scope.capitalize()}.", view.notes[0]]
+    if panel.interval is not None:
+        notes[1] = f"Lines: {notes[1]}"
+    _write_notes(ax, view, notes, width, ax.xaxis.label, style)
     if figure:
         _fit(figure, [ax], width, height)
+    elif ax.figure.figure.get_layout_engine() is None:
+        _make_room(ax)
     return ax
 
 
@@ -65,11 +67,10 @@ def plot_comparison(view: View) -> Figure:
         if view.marked[row]:
             place = ((0, centre), (-5, -2.5), axes[0].get_yaxis_transform(), "offset points")
             axes[0].annotate(MARK, *place, color=ORANGE, size=13, ha="center", va="center")
-    notes = view.notes
-    if any(panel.interval for panel in view.panels):
-        notes = [*notes, "Lines are intervals. Pale bars: the interval isn't above 0."]
-    edges = max(headings, key=_height), max((ax.xaxis.label for ax in axes), key=_height)
-    _caption(axes[0], view, notes, panel_width * len(axes), edges, style)
+    scope = _write(axes[0], view.scope, max(headings, key=_height), 8, size=_NOTE_SIZE, color=_GREY)
+    _write(axes[0], view.title, scope, 4, size=_TITLE_SIZE, weight="bold")
+    lowest = max((ax.xaxis.label for ax in axes), key=_height)
+    _write_notes(axes[0], view, view.notes, panel_width * len(axes), lowest, style)
     _fit(figure, axes, panel_width, height)
     return figure
 
@@ -102,9 +103,9 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
     ax.barh(centres, np.where(known, mean, 0), _BAR_HEIGHT, color=colours, linewidth=0)
     ink = rcParams["text.color"]
     if panel.interval is not None:
-        low, high = (np.ma.masked_invalid(ends[view.rows]) for ends in panel.interval)
+        low, high = (ends[view.rows] for ends in panel.interval)
         ax.hlines(centres, low, high, color=ink, linewidth=1.1, label=panel.interval_note)
-        ax.plot(np.ma.append(low, high), np.tile(centres, 2), "|", color=ink, markersize=5)
+        ax.plot(np.append(low, high), np.tile(centres, 2), "|", color=ink, markersize=5)
     write = panel.formatter(view.rows)
     for value, centre in zip(mean[~known], centres[~known], strict=True):
         ax.text(0, centre, f" {write(value)} ", color=_GREY, size=_NOTE_SIZE, va="center")
@@ -113,7 +114,7 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
     margin = 0.04 * (most - least)
     ax.set_xlim(least - margin, most + margin if margin else 1)
     ax.xaxis.set_major_locator(MaxNLocator(5 if len(view.panels) == 1 else 4, steps=[1, 2, 5, 10]))
-    ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+    ax.xaxis.set_major_formatter("{x:zg}")
     ax.tick_params(axis="x", length=0, labelsize=_NOTE_SIZE)
     ax.grid(False)
     ax.grid(axis="x", color=_GREY, alpha=0.2, linewidth=0.7)
@@ -121,24 +122,34 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
     ax.spines[:].set_visible(False)
 
 
-def _caption(
-    ax: Axes,
-    view: View,
-    notes: list[str],
-    width: float,
-    edges: tuple[Axes | Text, Text],
-    style: dict[str, Any],
+def _write_notes(
+    ax: Axes, view: View, notes: list[str], width: float, above: Text, style: dict[str, Any]
 ) -> None:
-    """Write the title above the first of `edges`, and the notes below the second."""
+    if any(view.colour(panel, row) == PALE_BLUE for panel in view.panels for row in view.rows):
+        notes = [*notes, "Pale bars: the interval isn't above 0."]
+    text = "\n".join(wrap(note, _letters(width, _NOTE_SIZE)) for note in notes)
+    _write(ax, text, above, -8, size=_NOTE_SIZE, color=_GREY, linespacing=1.4, **style)
 
-    def write(lines: list[str], beside: Axes | Text, gap: float, size: float, **more: Any) -> Text:
-        text = "\n".join(wrap(line, _letters(width, size)) for line in lines)
-        place = ((0, int(gap > 0)), (0, gap), (ax.transAxes, beside), "offset points")
-        return ax.annotate(text, *place, size=size, va="bottom" if gap > 0 else "top", **more)
 
-    scope = write([view.scope], edges[0], 8, _NOTE_SIZE, color=_GREY)
-    write([view.title], scope, 4, _TITLE_SIZE, weight="bold")
-    write(notes, edges[1], -8, _NOTE_SIZE, color=_GREY, linespacing=1.4, **style)
+def _write(ax: Axes, text: str, beside: Text, gap: float, **style: Any) -> Text:
+    """Write from the axes' left edge, `gap` points above another text, or below if negative."""
+    anchor, coordinates = (0, int(gap > 0)), (ax.transAxes, beside)
+    align = "bottom" if gap > 0 else "top"
+    return ax.annotate(text, anchor, (0, gap), coordinates, "offset points", va=align, **style)
+
+
+def _make_room(ax: Axes) -> None:
+    """Shrink the caller's axes until their text fits the margins that plain axes would use."""
+    box, needed, dpi = ax.get_window_extent(), ax.get_tightbbox(), ax.figure.dpi
+    assert needed is not None
+    page = ax.figure.bbox.padded(-_PAD * dpi)
+    left = max(0, max(page.x0, box.x0 - 0.5 * dpi) - needed.x0)
+    bottom = max(0, max(page.y0, box.y0 - 0.3 * dpi) - needed.y0)
+    top = max(0, needed.y1 - page.y1)
+    if left < box.width and bottom + top < box.height:
+        inner = Bbox.from_extents(box.x0 + left, box.y0 + bottom, box.x1, box.y1 - top)
+        ax.set_position(inner.transformed(ax.figure.transSubfigure.inverted()))
+        ax.set_in_layout(True)  # so that a later tight_layout() still works
 
 
 def _fit(figure: Figure, axes: list[Axes], width: float, height: float) -> None:

@@ -1,5 +1,6 @@
 """Users' text in a figure: wrapped to fit, in fonts that have its letters, and never parsed."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from functools import cache
@@ -10,12 +11,16 @@ from matplotlib import font_manager, rcParams
 from featimp.results.view import text_width, visible
 
 
+class _Wrapper(textwrap.TextWrapper):
+    wordsep_re = re.compile(r"(\s+|(?<=\w[_/-]))")  # names are often words_joined_like_this
+
+
 def wrap(text: str, width: int) -> str:
-    """Break into lines of about `width` Latin letters, dropping nothing but the spaces at breaks."""
+    """Break into lines of about `width` Latin letters, dropping only the spaces at breaks."""
     shown = visible(text)
     if text_width(shown) <= width:
         return shown
-    return textwrap.fill(shown, max(1, width * len(shown) // text_width(shown)))
+    return _Wrapper(max(1, width * len(shown) // text_width(shown))).fill(shown)
 
 
 def plain_text(texts: Iterable[str]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from featimp.errors import FeatureImportanceError
 
 TOP = 20
 MARK = "*"
-BLUE, PALE_BLUE, ORANGE = "#3f7cb8", "#b3cde6", "#e69a3c"
+BLUE, PALE_BLUE, ORANGE = "#3f7cb8", "#3f7cb866", "#e69a3c"
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _Bar.set_lock(threading.RLock())
 
 
 class _Meter:
-    """Counts work from any thread. The bar is made when it is first due, so short calls pay none."""
+    """Counts work from any thread. The bar is made when first due, so short calls skip it."""
 
     def __init__(self, total: float, description: str, progress: bool | None) -> None:
         self.total, self.description, self.is_forced = total, description, bool(progress)

@@ -1,8 +1,89 @@
 """Boosters from their libraries' own training functions, as scikit-learn estimators."""
 
-from typing import Any
+from types import ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from featimp.arrays import Array
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.table import Table
+from featimp.readers import catboost, lightgbm, links, xgboost
+from featimp.readers.identity import kind_of, kinds
+from featimp.readers.reading import Reading
+
+WRAPPERS = kinds("featimp", "BoosterClassifier BoosterRegressor")
+
+LIBRARIES: dict[str, ModuleType] = {
+    "lightgbm.Booster": lightgbm,
+    "xgboost.Booster": xgboost,
+    "catboost.CatBoost": catboost,
+}
 
 
 def as_estimator(model: Any) -> Any:
-    """The model itself, unless it is a bare booster."""
-    return model
+    """The model itself, unless it is a bare booster: then a fitted estimator around it."""
+    if kind_of(model) not in LIBRARIES:
+        return model
+    classes, n_features, names = LIBRARIES[kind_of(model)].describe(model)
+    fitted = {
+        "classes_": classes,
+        "n_features_in_": n_features,
+        "feature_names_in_": np.array(names, object) if names else None,
+    }
+    estimator = BoosterRegressor(model) if classes is None else BoosterClassifier(model)
+    for name, value in fitted.items():
+        if value is not None:
+            setattr(estimator, name, value)
+    return estimator
+
+
+def read(model: Any, table: Table, n_threads: int) -> Reading:
+    reading: Reading = LIBRARIES[kind_of(model.booster)].read(model, model.booster, table)
+    return reading
+
+
+class _FittedBooster(BaseEstimator):  # type: ignore[misc]
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
+        raise FeatureImportanceError(
+            f"estimator must be one that can be refitted, got a bare {kind_of(self.booster)}: "
+            "use its library's scikit-learn estimator"
+        )
+
+    def _predict(self, X: Any, raw: bool = False) -> Array:
+        return np.asarray(LIBRARIES[kind_of(self.booster)].predict(self.booster, X, raw))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class BoosterRegressor(RegressorMixin, _FittedBooster):  # type: ignore[misc]
+    """A bare booster with a regression or ranking objective."""
+
+    def predict(self, X: Any) -> Array:
+        return self._predict(X)
+
+
+class BoosterClassifier(ClassifierMixin, _FittedBooster):  # type: ignore[misc]
+    """A bare booster with a classification objective."""
+
+    classes_: Array
+
+    def predict(self, X: Any) -> Array:
+        return self.classes_[links.best_class(self.predict_proba(X))[:, 0]]
+
+    def predict_proba(self, X: Any) -> Array:
+        output = self._predict(X)
+        return np.column_stack([1 - output, output]) if output.ndim == 1 else output
+
+    def decision_function(self, X: Any) -> Array:
+        raw = self._predict(X, raw=True)
+        scores = links.margin(raw.reshape(len(raw), -1))
+        return scores[:, 0] if scores.shape[1] == 1 else scores

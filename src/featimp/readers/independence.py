@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 
+from featimp.readers import bare
 from featimp.readers.identity import distinct, kind_of, kinds, replaced_method
 from featimp.readers.models import READERS
 
@@ -34,6 +35,7 @@ _MEMBERS = {
     kind: attributes.split()
     for family, attributes in {
         SEARCHES: "best_estimator_",
+        bare.WRAPPERS: "booster",
         kinds("sklearn", "Pipeline"): "steps",
         kinds("sklearn", "ColumnTransformer"): "transformers_",
         kinds("sklearn", "FeatureUnion"): "transformer_list",
@@ -92,7 +94,7 @@ def _is_row_by_row(model: Any) -> bool:
         return is_elementwise(model)
     if kind == "sklearn.DummyClassifier":
         return model.strategy not in ("stratified", "uniform")
-    if kind in _MEMBERS or kind in _ROW_BY_ROW:
+    if kind in _MEMBERS or kind in _ROW_BY_ROW or kind in bare.LIBRARIES:
         return True
     trees = distinct(getattr(model, "estimators_", ()))
     return kind in READERS and all(map(_is_row_by_row, trees))

@@ -1,6 +1,7 @@
 """From raw outputs to predictions. Each function works along the last axis and keeps it."""
 
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -28,6 +29,16 @@ def single(raw: Array) -> Array:
     return raw.astype(np.float32)
 
 
+def scaled(factor: float) -> Link:
+    return identity if factor == 1 else partial(np.multiply, factor)
+
+
+def exp(raw: Array) -> Array:
+    """In float32, rounded as the C library rounds it: NumPy's own can be two units off."""
+    with np.errstate(over="ignore"):
+        return np.asarray(np.exp(raw, dtype=np.float64), raw.dtype)
+
+
 def sigmoid(raw: Array) -> Array:
     return np.asarray(expit(raw))
 
@@ -47,7 +58,7 @@ def across_classes(operation: np.ufunc, scores: Array) -> Array:
 
 
 def best_class(scores: Array, cut: float = 0.0) -> Indices:
-    """The first of the highest scores. A lone score is the second class's, which must beat `cut`."""
+    """The first of the highest scores. A lone score is the second class's, and must beat `cut`."""
     if scores.shape[-1] == 1:
         return (scores > cut).astype(np.int64)
     if scores.shape[-1] == 2:
@@ -61,6 +72,37 @@ def likeliest_class(probabilities: Array) -> Indices:
 
 def second_of_two(scores: Array) -> Array:
     return scores[..., 1:] if scores.shape[-1] == 2 else scores
+
+
+def margin(raw: Array) -> Array:
+    """Raw scores as a decision function: with two classes, the second's lead."""
+    return raw[..., 1:] - raw[..., :1] if raw.shape[-1] == 2 else raw
+
+
+def classifier_links(model: Any, probabilities: Link, predict: Link | None = None) -> Links:
+    """The methods that `model` has. By default it predicts the likeliest class."""
+    links: Links = {
+        "predict": predict or chain(probabilities, likeliest_class),
+        "predict_proba": chain(probabilities, second_of_two),
+        "decision_function": margin,
+    }
+    return {method: link for method, link in links.items() if hasattr(model, method)}
+
+
+def after(first: Link, links: Links) -> Links:
+    return {method: chain(first, link) for method, link in links.items()}
+
+
+def inverse_link(loss: Any) -> Link:
+    """From raw outputs to the mean, for one of scikit-learn's losses."""
+    inverses: dict[str, Link] = {
+        "IdentityLink": identity,
+        "LogLink": exp,
+        "LogitLink": sigmoid,
+        "HalfLogitLink": chain(scaled(2), sigmoid),
+        "MultinomialLogit": softmax,
+    }
+    return inverses[type(loss.link).__name__]
 
 
 def averaged_links(is_classifier: bool) -> Links:

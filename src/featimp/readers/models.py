@@ -7,8 +7,17 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
+from featimp import _core
 from featimp.inputs.table import Table
-from featimp.readers import sklearn_forests
+from featimp.readers import (
+    bare,
+    catboost,
+    lightgbm,
+    sklearn_boosting,
+    sklearn_forests,
+    sklearn_linear,
+    xgboost,
+)
 from featimp.readers.encoding import unreadable_on_error
 from featimp.readers.identity import kind_of, require_original
 from featimp.readers.links import averaged_links
@@ -18,19 +27,24 @@ Reader = Callable[[Any, Table, int], Reading]
 
 
 def read_model(model: Any, table: Table, n_threads: int) -> Reading:
-    """Read a fitted model for use on `table` and its rows, or raise `Unreadable` with the reason."""
+    """Read a fitted model for use on `table` and its rows, or raise `Unreadable` saying why."""
     name, kind = type(model).__name__, kind_of(model)
     if kind not in READERS:
         raise Unreadable(f"there is no reader for {name}")
     require_original(model)
     with unreadable_on_error(f"{name} isn't fitted, or its state isn't as expected"):
         reading = READERS[kind](model, table, n_threads)
-    return replace(reading, encode=partial(_encode, name, reading.encode))
+    return replace(reading, encode=partial(_encode, name, reading))
 
 
-def _encode(name: str, encode: Callable[[Table], Any], table: Table) -> Any:
+def _encode(name: str, reading: Reading, table: Table) -> Any:
     with unreadable_on_error(f"X isn't what {name} takes"):
-        return encode(table)
+        X = reading.encode(table)
+    model = reading.model
+    n_features = model.n_features if isinstance(model, _core.Forest) else len(model.weights)
+    if X.shape[1] != n_features:
+        raise Unreadable(f"{name} takes {n_features} columns, got {X.shape[1]}")
+    return X
 
 
 def _read_own(model: Any, table: Table, n_threads: int) -> Reading:
@@ -47,5 +61,12 @@ _FAMILIES: dict[frozenset[str], Reader] = {
     _OWN: _read_own,
     sklearn_forests.TREES | sklearn_forests.FORESTS: sklearn_forests.read_forest,
     sklearn_forests.BAGS: sklearn_forests.read_bagging,
+    sklearn_boosting.CLASSIC: sklearn_boosting.read_classic,
+    sklearn_boosting.HISTOGRAM: sklearn_boosting.read_histogram,
+    sklearn_linear.MODELS: sklearn_linear.read,
+    lightgbm.WRAPPERS: lightgbm.read_wrapper,
+    xgboost.WRAPPERS: xgboost.read_wrapper,
+    catboost.WRAPPERS: catboost.read_wrapper,
+    bare.WRAPPERS: bare.read,
 }
 READERS = {kind: reader for family, reader in _FAMILIES.items() for kind in family}

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 
 from featimp.arrays import Indices
 from featimp.inputs.table import Table, as_table
-from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.encoding import fitted_positions, unreadable_on_error
 from featimp.readers.identity import kind_of, require_original
 from featimp.readers.independence import (
     ONE_TO_ONE,
@@ -104,7 +104,7 @@ def _sources(step: Any, n_columns: int, labels: Labels) -> Indices:
         return columns
     if isinstance(step, SelectorMixin):
         require_original(step, SelectorMixin)
-        return columns[step.get_support()]
+        return columns.compress(step.get_support())
     require_original(step)
     match kind_of(step):
         case kind if kind in ONE_TO_ONE:
@@ -118,7 +118,7 @@ def _sources(step: Any, n_columns: int, labels: Labels) -> Indices:
         case "sklearn.SplineTransformer":
             return columns.repeat(step.n_features_out_ // n_columns)
         case "sklearn.MissingIndicator":
-            return columns[step.features_]
+            return np.asarray(step.features_, np.int64)
         case "sklearn.SimpleImputer":
             return _imputer_sources(step, columns)
         case "sklearn.FrozenEstimator":
@@ -146,14 +146,10 @@ def _imputer_sources(step: Any, columns: Indices) -> Indices:
 
 
 def _column_transformer_sources(step: Any, labels: Labels) -> Indices:
-    by_name = labels and hasattr(step, "feature_names_in_") and isinstance(labels[0], str)
-    positions = {label: position for position, label in enumerate(labels or ())}
     parts = []
     for name, member, _ in step.transformers_:
         inputs = step._transformer_to_input_indices[name]
-        if member == "drop" or not len(inputs):
-            continue
-        if by_name:
-            inputs = [positions[label] for label in step.feature_names_in_[inputs]]
-        parts.append(np.asarray(inputs, np.int64)[_sources(member, len(inputs), None)])
+        if member != "drop" and len(inputs):
+            positions = fitted_positions(step, labels, inputs)
+            parts.append(positions[_sources(member, len(inputs), None)])
     return np.concatenate(parts)

@@ -1,0 +1,181 @@
+"""CatBoost on numeric features. It sends a row right where `x > border` in float32."""
+
+import struct
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from featimp import _core
+from featimp.arrays import Array, Indices
+from featimp.inputs.table import Table
+from featimp.readers import links
+from featimp.readers.encoding import as_single, probe
+from featimp.readers.identity import kinds, require_original
+from featimp.readers.nodes import Nodes, places, starts
+from featimp.readers.reading import Link, Reading, Unreadable
+
+WRAPPERS = kinds("catboost", "CatBoostClassifier CatBoostRanker CatBoostRegressor")
+
+_PROBABILITIES: dict[str, Link] = {
+    "Logloss": links.sigmoid,
+    "CrossEntropy": links.sigmoid,
+    "Focal": links.sigmoid,
+    "MultiClass": links.softmax,
+    "MultiClassOneVsAll": links.sigmoid,
+}
+_LOG_LINK = ("Poisson", "Tweedie")
+_MAX_NODES = 1 << 24
+
+# Field numbers in the FlatBuffers tables of the .cbm format.
+_MODEL_TREES = 1
+_TREE_SPLITS, _TREE_SIZES, _STEP_NODES, _NODE_LEAVES = 1, 2, 10, 11
+
+
+class _Trees:
+    """The arrays of a .cbm model that CatBoost offers otherwise only as rounded text or a file."""
+
+    def __init__(self, data: bytes) -> None:
+        if data[:4] != b"CBM1":
+            raise Unreadable("CatBoost's model format isn't known")
+        self.data = data
+        self.table = self._follow(self._field(self._follow(8), _MODEL_TREES))
+
+    def vector(self, field: int, dtype: str = "<i4") -> Indices:
+        at = self._field(self.table, field)
+        if at == self.table:  # the field is absent
+            return np.empty(0, np.int64)
+        at = self._follow(at)
+        return np.frombuffer(self.data, dtype, self._read("<I", at), at + 4).astype(np.int64)
+
+    def _field(self, table: int, field: int) -> int:
+        offsets = table - self._read("<i", table)
+        return table + self._read("<H", offsets + 4 + 2 * field)
+
+    def _follow(self, at: int) -> int:
+        return at + self._read("<I", at)
+
+    def _read(self, layout: str, at: int) -> int:
+        return int(struct.unpack_from(layout, self.data, at)[0])
+
+
+def read_wrapper(model: Any, table: Table, n_threads: int) -> Reading:
+    return read(model, model, table)
+
+
+def read(model: Any, booster: Any, table: Table) -> Reading:
+    require_original(booster)
+    probe(model, table)
+    names = booster.feature_names_
+    borders = booster.get_borders()
+    if len(borders) != len(names):
+        raise Unreadable("the CatBoost model has category, text or embedding features")
+
+    leaves = booster.get_leaf_values().reshape(booster.get_tree_leaf_counts().sum(), -1)
+    dump = _Trees(booster._serialize_model())
+    lay_out = _symmetric if booster._object._is_oblivious() else _asymmetric
+    sizes, split, left, right, leaf = lay_out(dump, leaves.shape[1])
+
+    # A split is a position among all features' borders. One more entry serves the leaves.
+    feature = np.append(np.repeat(list(borders), [len(own) for own in borders.values()]), 0)
+    threshold = np.concatenate([*borders.values(), [0.0]])
+    treatments = booster._object._get_nan_treatments()
+    missing_left = np.array([treatments[column] != "AsTrue" for column in range(len(names))])
+    feature = feature[split]
+    nodes = Nodes(
+        sizes, feature, threshold[split], left, right, leaves[leaf], missing_left[feature]
+    )
+    forest = _core.Forest(nodes.trees(np.zeros_like(sizes)), len(names), np.zeros(leaves.shape[1]))
+
+    scale, bias = booster.get_scale_and_bias()
+    methods = _links(model, booster, leaves.shape[1])
+    if scale != 1 or np.any(bias):
+        methods = links.after(links.chain(links.scaled(scale), partial(np.add, bias)), methods)
+    sources = _sources(names, table)
+    return Reading(forest, partial(_encode, sources), methods, sources)
+
+
+def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
+    """A bare model's classes, if it has any, its number of features, and their names."""
+    names = booster.feature_names_
+    classes = None
+    if _loss(booster) in _PROBABILITIES:
+        classes = booster.classes_ if len(booster.classes_) else np.arange(2)
+    return classes, len(names), names if _is_named(names) else None
+
+
+def predict(booster: Any, X: Any, raw: bool) -> Array:
+    outputs = dict.fromkeys(_PROBABILITIES, "Probability") | dict.fromkeys(_LOG_LINK, "Exponent")
+    output = None if raw else outputs.get(_loss(booster))
+    return np.asarray(booster.predict(X, prediction_type=output or "RawFormulaVal"))
+
+
+def _loss(booster: Any) -> str:
+    return str(booster._object._get_loss_function_name())
+
+
+def _is_named(names: list[str]) -> bool:
+    return names != [str(column) for column in range(len(names))]
+
+
+def _symmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
+    """Full trees in heap order. A tree's last split is the highest bit of the leaf, so the root."""
+    depths = dump.vector(_TREE_SIZES)
+    n_leaves = 1 << depths
+    sizes = 2 * n_leaves - 1
+    if sizes.sum() > _MAX_NODES:
+        raise Unreadable(f"CatBoost's trees would unfold to more than {_MAX_NODES:,} nodes")
+    node = places(sizes)
+    leaf = node - (n_leaves - 1).repeat(sizes)
+    is_leaf = leaf >= 0
+    level_from_one = np.frexp(node + 1)[1]
+    position = np.where(is_leaf, -1, np.cumsum(depths).repeat(sizes) - level_from_one)
+    split = np.append(dump.vector(_TREE_SPLITS), -1)[position]
+    leaf = np.where(is_leaf, leaf + starts(n_leaves).repeat(sizes), 0)
+    return sizes, split, np.where(is_leaf, -1, 2 * node + 1), 2 * node + 2, leaf
+
+
+def _asymmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
+    """A step of 0 ends at the node's own value, so each node gets a leaf as its twin."""
+    sizes = dump.vector(_TREE_SIZES)
+    steps = dump.vector(_STEP_NODES, "<2u2")
+    node = 2 * places(sizes)[:, None]
+    is_end = steps.sum(axis=1) == 0
+    children = np.where(is_end[:, None], -1, node + np.where(steps > 0, 2 * steps, 1))
+    split = np.where(is_end, -1, dump.vector(_TREE_SPLITS))
+    left, right = (np.column_stack([side, np.full_like(side, -1)]).ravel() for side in children.T)
+    leaf = np.maximum(dump.vector(_NODE_LEAVES), 0) // width
+    return 2 * sizes, split.repeat(2), left, right, leaf.repeat(2)
+
+
+def _links(model: Any, booster: Any, n_outputs: int) -> links.Links:
+    loss = _loss(booster)
+    if not is_classifier(model):
+        default = getattr(model, "_get_default_prediction_type", None)
+        output = default() if default else "Exponent" if loss in _LOG_LINK else "RawFormulaVal"
+        if output not in ("Exponent", "RawFormulaVal"):
+            raise Unreadable(f"CatBoost's loss {loss!r} isn't known")
+        return {"predict": links.exp if output == "Exponent" else links.identity}
+    if loss not in _PROBABILITIES or len(model.classes_) != max(2, n_outputs):
+        raise Unreadable(f"CatBoost's loss {loss!r} doesn't give one score per class")
+    if model is not booster:
+        return links.classifier_links(model, _PROBABILITIES[loss])
+    threshold = booster.get_probability_threshold()
+    with np.errstate(divide="ignore"):
+        cut = -np.log(1 / np.float64(threshold) - 1)
+    return links.classifier_links(model, _PROBABILITIES[loss], partial(links.best_class, cut=cut))
+
+
+def _sources(names: list[str], table: Table) -> Indices | None:
+    """CatBoost finds a frame's columns by name where it can, and otherwise by position."""
+    positions = {str(label): position for position, label in enumerate(table.labels or ())}
+    if list(positions) == names or positions.keys().isdisjoint(names):
+        return None
+    if not (_is_named(names) and positions.keys() >= set(names)):
+        raise Unreadable("only some of X's column names are those that CatBoost was fitted with")
+    return np.array([positions[name] for name in names], np.int64)
+
+
+def _encode(sources: Indices | None, table: Table) -> Any:
+    return as_single(table if sources is None else table.take_columns(sources))

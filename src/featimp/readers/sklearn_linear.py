@@ -1,0 +1,77 @@
+"""scikit-learn's linear models, logistic models and GLMs."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from featimp.arrays import Array
+from featimp.inputs.table import Table
+from featimp.readers import links
+from featimp.readers.encoding import probe, validated
+from featimp.readers.identity import kind_of, kinds
+from featimp.readers.reading import Linear, Link, Reading, Unreadable
+
+_GLMS = kinds("sklearn", "GammaRegressor PoissonRegressor TweedieRegressor")
+_MULTINOMIAL = kinds(
+    "sklearn", "LinearDiscriminantAnalysis LogisticRegression LogisticRegressionCV"
+)
+MODELS = (
+    _GLMS
+    | _MULTINOMIAL
+    | kinds(
+        "sklearn",
+        """ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso
+        LassoCV LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVC LinearSVR
+        MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV
+        OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PassiveAggressiveClassifier
+        PassiveAggressiveRegressor Perceptron QuantileRegressor Ridge RidgeCV RidgeClassifier
+        RidgeClassifierCV SGDClassifier SGDRegressor TheilSenRegressor""",
+    )
+)
+
+
+def read(model: Any, table: Table, n_threads: int) -> Reading:
+    coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+    weights = np.array(np.atleast_2d(coefficients).T, np.float64, order="C")
+    intercept = np.broadcast_to(model.intercept_, weights.shape[1]).astype(np.float64)
+    if not (np.isfinite(weights).all() and np.isfinite(intercept).all()):
+        raise Unreadable("a coefficient isn't finite")
+
+    if is_classifier(model):
+        _require_one_label(model, len(intercept))
+        output = probe(model, table, "decision_function")
+        methods = links.classifier_links(model, _probabilities(model), links.best_class)
+    else:
+        output = probe(model, table)
+        is_glm = kind_of(model) in _GLMS
+        methods = {"predict": links.inverse_link(model._base_loss) if is_glm else links.identity}
+    if output.dtype == np.float32:
+        methods = links.after(links.single, methods)
+    return Reading(Linear(weights, intercept), partial(validated, model, "numeric"), methods)
+
+
+def _require_one_label(model: Any, n_outputs: int) -> None:
+    binarizer = getattr(model, "_label_binarizer", None)
+    if binarizer is not None and binarizer.y_type_.startswith("multilabel"):
+        raise Unreadable("the classifier has several outputs")
+    if n_outputs != (1 if len(model.classes_) == 2 else len(model.classes_)):
+        raise Unreadable("the coefficients don't match the classes")
+
+
+def _probabilities(model: Any) -> Link:
+    each = _modified_huber if getattr(model, "loss", None) == "modified_huber" else links.sigmoid
+    if len(model.classes_) == 2:
+        return each
+    return links.softmax if kind_of(model) in _MULTINOMIAL else links.chain(each, _shares)
+
+
+def _modified_huber(raw: Array) -> Array:
+    return np.asarray((np.clip(raw, -1, 1) + 1) / 2)
+
+
+def _shares(scores: Array) -> Array:
+    """One-against-the-rest scores as probabilities, which are equal where all scores are 0."""
+    return links.normalize(scores + (links.across_classes(np.add, scores) == 0))

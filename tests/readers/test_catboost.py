@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from reader_checks import assert_faithful, at_thresholds, make_data, make_frame, pick, read
+from scipy import sparse
+
+from featimp.readers import Unreadable
+
+cb = pytest.importorskip("catboost")
+
+QUICK = {"iterations": 7, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
+TASKS = {
+    **dict.fromkeys(["RMSE", "MAE", "Poisson", "Tweedie:variance_power=1.5"], "regression"),
+    **dict.fromkeys(["Logloss", "CrossEntropy"], "binary"),
+    **dict.fromkeys(["MultiClass", "MultiClassOneVsAll"], "multiclass"),
+    "MultiRMSE": "outputs",
+}
+
+
+@pytest.mark.parametrize("loss", TASKS)
+@pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise", "Lossguide"])
+def test_random_settings(loss, policy):
+    rng = np.random.default_rng([len(policy), list(TASKS).index(loss)])
+    settings = pick(rng, nan_mode=["Min", "Max"], depth=[1, 3, 5], ignored_features=[None, [1]])
+    classifies = TASKS[loss] in ("binary", "multiclass")
+    family = cb.CatBoostClassifier if classifies else cb.CatBoostRegressor
+    model = family(loss_function=loss, grow_policy=policy, **QUICK, **settings)
+    model.fit(*make_data(0, TASKS[loss], gaps=rng.choice([0, 0.2]), zeros=0.3))
+    odd = make_data(9, gaps=0.2, zeros=0.3)[0]
+    odd[::7, 0], odd[::11, 2] = np.inf, -np.inf
+    assert_faithful(model, odd, 1e-12)
+    assert_faithful(model, sparse.csr_matrix(odd), 1e-12)
+
+
+@pytest.mark.parametrize("nan_mode", ["Min", "Max", "Forbidden"])
+def test_gaps_and_values_at_borders(nan_mode):
+    X, y = make_data(0, gaps=0 if nan_mode == "Forbidden" else 0.2)
+    model = cb.CatBoostRegressor(nan_mode=nan_mode, **QUICK).fit(X, y)
+    assert_faithful(model, make_data(1, gaps=0.3)[0], tolerance=0)
+    for dtype in (np.float32, np.float64):
+        assert_faithful(model, at_thresholds(model, X, dtype), tolerance=0)
+
+
+def test_labels_a_moved_threshold_a_scale_and_the_best_iteration():
+    X, y = make_data(0, "binary")
+    labels = np.array(["no", "yes"])
+    model = cb.CatBoostClassifier(class_names=["yes", "no"], learning_rate=1, **QUICK)
+    model.fit(X, labels[y], eval_set=(X[::-1], labels[y]))
+    model.set_probability_threshold(0.7)
+    model.set_scale_and_bias(0.7, 0.1)
+    assert_faithful(model, X)
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pl.from_pandas])
+def test_columns_are_found_by_name(wrap):
+    X, y = make_data(0, gaps=0.1)
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = cb.CatBoostRegressor(**QUICK).fit(frame, y)
+    moved = wrap(frame.assign(extra=1.0)[["e", "extra", "a", "c", "b", "d"]])
+    assert assert_faithful(model, moved).sources.tolist() == [2, 4, 3, 5, 0]
+    assert assert_faithful(model, X).sources is None
+
+
+def test_what_falls_back():
+    frame, y = make_frame(0)
+    frame = frame[["size", "count"]]
+    with pytest.raises(Unreadable, match="category"):
+        read(cb.CatBoostRegressor(cat_features=["count"], **QUICK).fit(frame, y), frame)
+    with pytest.raises(Unreadable, match="RMSEWithUncertainty"):
+        read(
+            cb.CatBoostRegressor(loss_function="RMSEWithUncertainty", **QUICK).fit(frame, y), frame
+        )

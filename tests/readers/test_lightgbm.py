@@ -106,9 +106,14 @@ def test_floats_are_not_copied():
 
 
 @pytest.mark.parametrize(
-    ("setting", "reason"), [("linear_tree", "linear leaves"), ("pred_early_stop", "skip trees")]
+    ("settings", "reason"),
+    [
+        ({"linear_tree": True}, "linear leaves"),
+        ({"pred_early_stop": True}, "skip trees"),
+        ({"objective": "multiclass", "num_class": 2}, "a score each"),
+    ],
 )
-def test_what_falls_back(setting, reason):
+def test_what_falls_back(settings, reason):
     X, y = make_data(0, "binary")
     with pytest.raises(Unreadable, match=reason):
-        read(lgb.LGBMClassifier(**QUICK, **{setting: True}).fit(X, y), X)
+        read(lgb.LGBMClassifier(**QUICK, **settings).fit(X, y), X)

@@ -74,12 +74,14 @@ def test_a_cell_stored_twice_is_unreadable():
         read(tree.DecisionTreeRegressor().fit(*make_data(0)), twice)
 
 
-def test_other_members_and_several_labels_are_unreadable():
+def test_what_falls_back():
     X, y = make_data(0, "outputs")
     with pytest.raises(Unreadable, match="holds Ridge"):
         read(ensemble.BaggingRegressor(Ridge(), 2).fit(X, y[:, 0]), X)
     with pytest.raises(Unreadable, match="several outputs"):
         read(tree.DecisionTreeClassifier().fit(X, y > 1), X)
+    with pytest.raises(Unreadable, match="single class"):
+        read(tree.DecisionTreeClassifier().fit(X, np.ones(len(X))), X)
 
 
 @pytest.mark.parametrize(

@@ -159,6 +159,8 @@ def _links(model: Any, dump: _Dump, n_iterations: int, n_outputs: int) -> links.
         return {"predict": output}
     if dump.objective == "custom" or max(2, n_outputs) != len(model.classes_):
         raise Unreadable("the LightGBM classifier's objective gives no class probabilities")
+    if n_outputs == 2 and hasattr(model, "booster_"):
+        raise Unreadable("LightGBM's multiclass objective gives two classes a score each")
     return links.classifier_links(model, output)
 
 

@@ -34,6 +34,8 @@ def read_model(model: Any, table: Table, n_threads: int) -> Reading:
     require_original(model)
     with unreadable_on_error(f"{name} isn't fitted, or its state isn't as expected"):
         reading = READERS[kind](model, table, n_threads)
+        if "predict_proba" in reading.links and len(model.classes_) < 2:
+            raise Unreadable(f"{name} was fitted on a single class")
     return replace(reading, encode=partial(_encode, name, reading))
 
 

@@ -60,12 +60,19 @@ class _Meter:
         if self.due == inf or (self.bar is None and not (self.is_forced or _is_watched())):
             self.due = inf
             return
+        done = min(self.done, self.total)
         if self.bar is None:
             self.bar = _Bar(
-                total=self.total, desc=self.description, bar_format=_FORMAT, leave=self.is_forced
+                desc=self.description,
+                total=self.total,
+                initial=done,
+                bar_format=_FORMAT,
+                leave=self.is_forced,
             )
+            # The time and the rate count from the start of the work, not of the bar.
+            self.bar.initial = 0
             self.bar.start_t -= monotonic() - self.started
-        self.bar.n = min(self.done, self.total)
+        self.bar.n = done
         self.bar.refresh()
         self.due = monotonic() + _REDRAW_SECONDS
 

@@ -2,7 +2,8 @@
 
 from cython cimport floating
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from nodes cimport LEAF, TreeView, next_node
 
@@ -64,44 +65,124 @@ cdef inline const double* leaf_values(const TreeView* tree, Py_ssize_t leaf) noe
     return &tree.nodes[leaf].threshold if tree.width == 1 else tree.values + leaf * tree.width
 
 
+cdef struct RowBlock:
+    double* values  # as load_rows lays them out
+    Py_ssize_t stride
+    Py_ssize_t capacity
+    int32_t* leaves
+
+
+cdef RowBlock reserve_rows(Arena arena, Py_ssize_t n_rows, Py_ssize_t n_features) except *:
+    cdef RowBlock block
+    block.stride = n_features + 1
+    block.capacity = min(n_rows, max(<Py_ssize_t>ABREAST, PREDICT_BLOCK_BYTES // 8 // block.stride))
+    block.values = <double*>arena.take(block.capacity * block.stride, sizeof(double)) - LEAF
+    block.leaves = <int32_t*>arena.take(block.capacity, sizeof(int32_t))
+    return block
+
+
+cdef int check_answers(
+    Forest forest, Py_ssize_t n_rows, double[:, ::1] out, const unsigned char[:, :] voters,
+    int32_t[:, :] leaves,
+) except -1:
+    check_shape("out", (out.shape[0], out.shape[1]), (n_rows, forest.n_outputs))
+    if voters is not None:
+        check_shape("voters", (voters.shape[0], voters.shape[1]), (forest.n_trees, n_rows))
+    if leaves is not None:
+        check_shape("leaves", (leaves.shape[0], leaves.shape[1]), (n_rows, forest.n_trees))
+    return 0
+
+
+cdef void predict_block(
+    Forest forest, RowBlock block, Py_ssize_t first, Py_ssize_t count, bint has_missing,
+    double[:, ::1] out, const unsigned char[:, :] voters, int32_t[:, :] leaves,
+) noexcept nogil:
+    cdef Py_ssize_t t, i, k, n_outputs = forest.n_outputs
+    cdef bint plain = not (has_missing or forest.has_categories), has_voters = voters is not None
+    cdef const TreeView* tree
+    cdef const double* values
+    cdef double* sums
+    for i in range(first, first + count):
+        for k in range(n_outputs):
+            out[i, k] = forest.start[k]
+    for t in range(forest.n_trees):
+        tree = forest.views + t
+        find_leaves(tree, block.values, block.stride, count, block.leaves, plain)
+        if leaves is not None:
+            for i in range(count):
+                leaves[first + i, t] = block.leaves[i]
+        for i in range(count):
+            if has_voters and not voters[t, first + i]:
+                continue
+            values = leaf_values(tree, block.leaves[i])
+            sums = &out[first + i, tree.output]
+            for k in range(tree.width):
+                sums[k] += values[k]
+                if forest.single_precision:
+                    sums[k] = <float>sums[k]
+
+
 def predict(
     Forest forest not None,
     const floating[:, :] X not None,
     double[:, ::1] out not None,
     const unsigned char[:, :] voters=None,
+    int32_t[:, :] leaves=None,
 ):
-    """Fill `out` with the forest's raw sums. `voters[tree, row]`, if given, says which count."""
-    cdef Py_ssize_t n_rows = X.shape[0], stride = forest.n_features + 1
+    """Fill `out` with the forest's raw sums. `voters[tree, row]`, if given, says which count.
+
+    `leaves[row, tree]`, if given, receives the node at which each row ends.
+    """
+    cdef Py_ssize_t n_rows = X.shape[0], first = 0, count
     check_shape("X", (n_rows, X.shape[1]), (n_rows, forest.n_features))
-    check_shape("out", (out.shape[0], out.shape[1]), (n_rows, forest.n_outputs))
-    if voters is not None:
-        check_shape("voters", (voters.shape[0], voters.shape[1]), (forest.n_trees, n_rows))
-    cdef Py_ssize_t block = min(n_rows, max(<Py_ssize_t>ABREAST, PREDICT_BLOCK_BYTES // 8 // stride))
+    check_answers(forest, n_rows, out, voters, leaves)
     cdef Arena arena = Arena()
-    cdef double* rows = <double*>arena.take(block * stride, sizeof(double)) - LEAF
-    cdef int32_t* leaves = <int32_t*>arena.take(block, sizeof(int32_t))
-    cdef Py_ssize_t first = 0, count, t, i, k
-    cdef const TreeView* tree
-    cdef const double* values
-    cdef double* sums
-    cdef bint plain
+    cdef RowBlock block = reserve_rows(arena, n_rows, forest.n_features)
+    cdef bint has_missing
     with nogil:
         while first < n_rows:
-            count = min(block, n_rows - first)
-            plain = not (load_rows(X, first, count, rows) or forest.has_categories)
-            for i in range(first, first + count):
-                for k in range(forest.n_outputs):
-                    out[i, k] = forest.start[k]
-            for t in range(forest.n_trees):
-                tree = forest.views + t
-                find_leaves(tree, rows, stride, count, leaves, plain)
-                for i in range(count):
-                    if voters is not None and not voters[t, first + i]:
-                        continue
-                    values = leaf_values(tree, leaves[i])
-                    sums = &out[first + i, tree.output]
-                    for k in range(tree.width):
-                        sums[k] += values[k]
-                        if forest.single_precision:
-                            sums[k] = <float>sums[k]
+            count = min(block.capacity, n_rows - first)
+            has_missing = load_rows(X, first, count, block.values)
+            predict_block(forest, block, first, count, has_missing, out, voters, leaves)
+            first += count
+
+
+def predict_sparse(
+    Forest forest not None,
+    const int64_t[::1] starts not None,
+    const int64_t[::1] columns not None,
+    const double[::1] entries not None,
+    double[:, ::1] out not None,
+    const unsigned char[:, :] voters=None,
+    int32_t[:, :] leaves=None,
+):
+    """As `predict`, for the rows of a CSR matrix whose absent cells are 0."""
+    cdef Py_ssize_t n_rows = starts.shape[0] - 1, first = 0, count, i, entry
+    check_answers(forest, n_rows, out, voters, leaves)
+    check_shape("entries", (entries.shape[0],), (columns.shape[0],))
+    for i in range(n_rows):
+        if not 0 <= starts[i] <= starts[i + 1] <= columns.shape[0]:
+            raise ValueError(f"damaged sparse matrix: row {i} is out of range")
+    for entry in range(columns.shape[0]):
+        if not 0 <= columns[entry] < forest.n_features:
+            raise ValueError(f"damaged sparse matrix: column {columns[entry]} is out of range")
+    cdef Arena arena = Arena()
+    cdef RowBlock block = reserve_rows(arena, n_rows, forest.n_features)
+    cdef bint has_missing
+    cdef double* cell
+    with nogil:
+        memset(block.values + LEAF, 0, block.capacity * block.stride * sizeof(double))
+        for i in range(block.capacity):
+            block.values[i * block.stride + LEAF] = -INFINITY
+        while first < n_rows:
+            count, has_missing = min(block.capacity, n_rows - first), False
+            for i in range(count):
+                for entry in range(starts[first + i], starts[first + i + 1]):
+                    cell = block.values + i * block.stride + columns[entry]
+                    cell[0] += entries[entry]
+                    has_missing |= cell[0] != cell[0]
+            predict_block(forest, block, first, count, has_missing, out, voters, leaves)
+            for i in range(count):
+                for entry in range(starts[first + i], starts[first + i + 1]):
+                    block.values[i * block.stride + columns[entry]] = 0
             first += count

@@ -1,0 +1,255 @@
+# The best cut of a node's rows along integer keys: exact, at about the cost of a histogram.
+#
+# Keys are bucketed, and the best bucket edge of any candidate sets a floor. Only the buckets whose
+# bound reaches that floor are sorted and scanned. Among ties, the first offered wins.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+cdef enum:
+    MAX_BUCKETS = 256
+    MAX_WAITING = 16  # candidates that share a floor
+
+cdef struct Candidate:
+    Py_ssize_t feature
+    Py_ssize_t variant  # which ordering of missing values or categories
+    int32_t* keys  # by position in the node
+    int32_t low
+    int32_t high
+    bint has_missing
+
+cdef struct Buckets:
+    Candidate candidate
+    int shift
+    Py_ssize_t count
+    double ceiling  # the largest bound
+    double* edges  # the side before each bucket, and after the last
+    double* bounds
+    int32_t* rows_before  # only where leaves have limits
+
+cdef struct Search:
+    Focus node
+    Goal goal
+    Candidate best
+    double gain
+    int32_t cut  # keys up to this go left
+    double floor
+    Buckets waiting[MAX_WAITING]
+    Py_ssize_t n_waiting
+    double* histogram
+    double* side
+    double* gains
+    uint64_t* items
+    uint64_t* spare_items
+
+
+cdef inline bint is_better(const Search* search, double gain) noexcept nogil:
+    return gain > search.gain + search.node.tolerance
+
+
+cdef inline void take_cut(
+    Search* search, const Candidate* candidate, double gain, uint32_t offset
+) noexcept nogil:
+    search.best, search.gain, search.cut = candidate[0], gain, candidate.low + <int32_t>offset
+    search.floor = max(search.floor, gain)
+
+
+cdef inline void scan_items(
+    Search* search, const Candidate* candidate, const uint64_t* items, Py_ssize_t count,
+    Py_ssize_t rows_before,
+) noexcept nogil:
+    """Try a cut after each key, adding rows to `search.side`. items[count] has the next key."""
+    cdef const Focus* node = &search.node
+    cdef double* gains = search.gains
+    cdef double* side = search.side
+    cdef double top = -1, gain, side_mass = side[0], excess = side[1]
+    cdef double mass = node.mass, least_mass = node.least_mass
+    cdef Py_ssize_t j, position
+    cdef double[2] penalty = [0, 1e300]
+    if node.scoring == SCALAR and not limits_leaves(&search.goal):
+        for j in range(count):
+            position = item_position(items[j])
+            side_mass += node.weight[position]
+            excess += node.moment[position]
+            gain = squared_gain(excess * excess, side_mass, mass, least_mass)
+            gain -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
+            gains[j] = gain
+            top = max(top, gain)
+    else:
+        for j in range(count):
+            add_row(node, side, item_position(items[j]))
+            gains[j] = -1e300
+            if item_key(items[j] ^ items[j + 1]) and leaves_enough(
+                node, &search.goal, rows_before + j + 1, side[0]
+            ):
+                gains[j] = side_gain(node, &search.goal, side)
+                top = max(top, gains[j])
+    if is_better(search, top):
+        j = 0
+        while not gains[j] >= top - node.tolerance:
+            j += 1
+        take_cut(search, candidate, top, item_key(items[j]))
+
+
+cdef inline void cut_by_sorting(Search* search, const Candidate* candidate) noexcept nogil:
+    cdef Py_ssize_t i, n = search.node.n
+    cdef uint64_t* items = search.items
+    cdef const int32_t* keys = candidate.keys
+    cdef int32_t low = candidate.low
+    for i in range(n):
+        items[i] = make_item(keys[i] - low, i)
+    items = sort_items(items, search.spare_items, n, candidate.high - low)
+    clear_side(&search.node, search.side)
+    scan_items(search, candidate, items, n - 1, 0)
+
+
+cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcept nogil:
+    """Bucket a candidate's keys, and raise the floor to its best edge."""
+    cdef const Focus* node = &search.node
+    cdef Buckets* buckets = search.waiting + search.n_waiting
+    cdef uint32_t span = candidate.high - candidate.low
+    cdef Py_ssize_t i, b, stride = 1 + node.width
+    cdef int bits = min(8, (bit_length(<uint32_t>(node.n // node.width)) + 4) // 2 + (node.n > 500))
+    search.n_waiting += 1
+    buckets.candidate = candidate[0]
+    buckets.shift = max(0, bit_length(span) - bits)
+    if span < MAX_BUCKETS and span <= node.n:
+        buckets.shift = 0
+    buckets.count = (span >> buckets.shift) + 1
+    if node.scoring == SCALAR:
+        bucket_scalars(search, buckets)
+    else:
+        bucket_vectors(search, buckets)
+    if limits_leaves(&search.goal):
+        memset(buckets.rows_before, 0, (buckets.count + 1) * sizeof(int32_t))
+        for i in range(node.n):
+            buckets.rows_before[1 + ((candidate.keys[i] - candidate.low) >> buckets.shift)] += 1
+        for b in range(1, buckets.count):
+            buckets.rows_before[b] += buckets.rows_before[b - 1]
+            if not leaves_enough(
+                node, &search.goal, buckets.rows_before[b], buckets.edges[b * stride]
+            ):
+                search.gains[b - 1] = -1
+    cdef double top = -1, ceiling = -1
+    search.gains[buckets.count - 1] = -1
+    if buckets.shift == 0:
+        memcpy(buckets.bounds, search.gains, buckets.count * sizeof(double))
+    for b in range(buckets.count):
+        top = max(top, search.gains[b])
+        ceiling = max(ceiling, buckets.bounds[b])
+    buckets.ceiling = ceiling
+    search.floor = max(search.floor, top)
+
+
+cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil:
+    # Each bucket sums mass and moment twice: for residuals above zero, and below.
+    cdef Focus node = search.node
+    cdef const int32_t* keys = buckets.candidate.keys
+    cdef int32_t low = buckets.candidate.low
+    cdef int shift = buckets.shift
+    cdef double* histogram = search.histogram
+    cdef double* edges = buckets.edges
+    cdef double* bounds = buckets.bounds
+    cdef double* gains = search.gains
+    cdef double* cell
+    cdef double side_mass = 0, excess = 0, weight, moment, reach = node.reach[0]
+    cdef Py_ssize_t i, b, count = buckets.count
+    memset(histogram, 0, 4 * count * sizeof(double))
+    for i in range(node.n):
+        cell = histogram + 2 * <size_t>(2 * (<uint32_t>(keys[i] - low) >> shift) + node.label[i])
+        weight, moment = cell[0] + node.weight[i], cell[1] + node.moment[i]
+        cell[0], cell[1] = weight, moment
+    edges[0] = edges[1] = 0
+    for b in range(count):
+        cell = histogram + 4 * b
+        bounds[b] = max(excess + cell[1], -(excess + cell[3]))
+        side_mass += cell[0] + cell[2]
+        excess += cell[1] + cell[3]
+        edges[2 * b + 2], edges[2 * b + 3] = side_mass, excess
+    for b in range(count):
+        side_mass, excess = edges[2 * b + 2], edges[2 * b + 3]
+        gains[b] = squared_gain(excess * excess, side_mass, node.mass, node.least_mass)
+        bounds[b] = squared_bound(&node, bounds[b], reach, edges[2 * b], side_mass)
+
+
+cdef void bucket_vectors(Search* search, Buckets* buckets) noexcept nogil:
+    cdef const Focus* node = &search.node
+    cdef const int32_t* keys = buckets.candidate.keys
+    cdef int32_t low = buckets.candidate.low
+    cdef int shift = buckets.shift
+    cdef Py_ssize_t i, b, k, width = node.width, stride = 1 + width
+    cdef double* sums = buckets.edges + stride
+    cdef double* spread = search.histogram
+    cdef double* side
+    cdef double* before
+    memset(buckets.edges, 0, (buckets.count + 1) * stride * sizeof(double))
+    if node.scoring == VECTOR:
+        memset(spread, 0, buckets.count * width * sizeof(double))
+        for i in range(node.n):
+            b = (keys[i] - low) >> shift
+            add_row(node, sums + b * stride, i)
+            for k in range(width):
+                spread[b * width + k] += fabs(node.moment[i * width + k])
+    else:
+        for i in range(node.n):
+            sums[((keys[i] - low) >> shift) * stride + 1 + node.label[i]] += node.weight[i]
+    for b in range(buckets.count):
+        side, before = sums + b * stride, buckets.edges + b * stride
+        if node.scoring != VECTOR:
+            for k in range(1, stride):
+                side[0] += side[k]
+        search.gains[b] = buckets.bounds[b] = -1
+        if side[0] == 0:
+            memcpy(side, before, stride * sizeof(double))
+            continue
+        for k in range(stride):
+            side[k] += before[k]
+        search.gains[b] = side_gain(node, &search.goal, side)
+        if shift:
+            buckets.bounds[b] = bucket_bound(node, &search.goal, before, side, spread + b * width)
+
+
+cdef inline double worthwhile(const Search* search) noexcept nogil:
+    """The least bound that might hold the best cut, with room for its own rounding."""
+    return max(search.floor * (1 - 1e-9) - 4 * search.node.tolerance, -0.5)
+
+
+cdef inline void cut_at_edges(Search* search, const Buckets* buckets) noexcept nogil:
+    cdef Py_ssize_t b = 0
+    if is_better(search, buckets.ceiling):
+        while not buckets.bounds[b] >= buckets.ceiling - search.node.tolerance:
+            b += 1
+        take_cut(search, &buckets.candidate, buckets.ceiling, b)
+
+
+cdef inline void cut_inside(Search* search, const Buckets* buckets) noexcept nogil:
+    """Sort and scan the buckets that might hold the best cut."""
+    cdef const Candidate* candidate = &buckets.candidate
+    cdef const int32_t* keys = candidate.keys
+    cdef uint8_t is_open[MAX_BUCKETS]
+    cdef uint64_t* items = search.items
+    cdef double needed = worthwhile(search)
+    cdef Py_ssize_t i, b, end, count = 0, stride = 1 + search.node.width
+    cdef int32_t low = candidate.low
+    cdef uint32_t offset, span = candidate.high - low
+    cdef int shift = buckets.shift
+    for b in range(buckets.count):
+        is_open[b] = buckets.bounds[b] >= needed
+    for i in range(search.node.n):
+        offset = keys[i] - low
+        items[count] = make_item(offset, i)
+        count += is_open[offset >> shift]
+    items = sort_items(items, search.spare_items, count, span)
+    items[count] = make_item(span, 0)
+    i = 0
+    while i < count:
+        b, end = item_key(items[i]) >> shift, i + 1
+        # One scan runs on through neighbouring buckets.
+        while end < count and (
+            (item_key(items[end]) >> shift) - (item_key(items[end - 1]) >> shift) <= 1
+        ):
+            end += 1
+        memcpy(search.side, buckets.edges + b * stride, stride * sizeof(double))
+        scan_items(search, candidate, items + i, end - i, buckets.rows_before[b])
+        i = end

@@ -1,0 +1,236 @@
+# The loop that grows a tree, depth first and without recursion.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+cdef enum:
+    KEPT_KEYS = 1 << 18  # beyond this, gathering a candidate again beats remembering it
+    SET_WORDS = 1 + MAX_CODES // 32
+    HEAVIER_SIDE = 2  # stands for a direction of missing values until both children are weighed
+
+cdef struct Branch:
+    Py_ssize_t node
+    Py_ssize_t start
+    Py_ssize_t end
+    Py_ssize_t depth
+    Py_ssize_t n_constant  # the first so many of `features` are constant in this node
+
+cdef struct Swap:
+    int32_t first
+    int32_t second
+
+cdef struct Growth:
+    Splitter splitter
+    Sample* samples  # by row
+    int32_t* rows
+    int32_t* spare_rows
+    int32_t* features
+    Swap* swaps
+    Branch* stack
+    const uint8_t* stop
+    Py_ssize_t max_depth
+    Py_ssize_t max_features
+    Py_ssize_t min_split_rows
+    double min_gain
+    # The tree so far. `neighbours` are the rows on either side of a best split's threshold.
+    Py_ssize_t n_nodes
+    Py_ssize_t n_words
+    int64_t* feature
+    double* threshold
+    int64_t* left
+    int64_t* right
+    double* values
+    uint8_t* missing_left
+    int64_t* category_start
+    uint32_t* categories
+    double* gain
+    double* mass
+    Swap* neighbours
+
+
+cdef inline void swap_features(Growth* growth, Swap swap) noexcept nogil:
+    cdef int32_t* features = growth.features
+    features[swap.first], features[swap.second] = features[swap.second], features[swap.first]
+
+
+cdef inline bint choose_split(Growth* growth, Branch* branch) noexcept nogil:
+    """Try features in random order until `max_features` of them weren't constant."""
+    cdef Splitter* splitter = &growth.splitter
+    cdef Search* search = &splitter.search
+    cdef Py_ssize_t i, n = search.node.n, n_columns = splitter.data.n_columns
+    cdef Py_ssize_t drawn = branch.n_constant, n_swaps = 0, feature
+    cdef uint64_t state_before = splitter.random_state
+    cdef double perfect = search.node.impurity - search.node.tolerance
+    cdef bint varies
+    search.gain = search.floor = -1
+    search.best.feature, search.best.keys = -1, NULL
+    splitter.keeps_keys = n * (MAX_WAITING + 1) <= splitter.key_room
+    splitter.by_row = splitter.data.by_row != NULL and n <= BY_ROW_LIMIT
+    if splitter.data.starts != NULL:
+        for i in range(n):
+            splitter.position_of_row[search.node.rows[i]] = <int32_t>i
+    while drawn < min(n_columns, branch.n_constant + growth.max_features):
+        if search.gain >= perfect or growth.stop[0]:
+            break
+        growth.swaps[n_swaps] = Swap(
+            drawn, drawn + draw_below(&splitter.random_state, n_columns - drawn)
+        )
+        swap_features(growth, growth.swaps[n_swaps])
+        n_swaps += 1
+        feature = growth.features[drawn]
+        if splitter.data.is_ranked:
+            varies = try_best_split(splitter, feature)
+        else:
+            varies = try_random_split(splitter, feature)
+        if not varies:
+            growth.swaps[n_swaps] = Swap(drawn, branch.n_constant)
+            swap_features(growth, growth.swaps[n_swaps])
+            n_swaps += 1
+            branch.n_constant += 1
+        drawn += 1
+    settle_waiting(splitter)
+    if search.gain >= perfect and splitter.data.is_ranked:
+        # How soon a perfect split is noticed depends on the node's size. Later draws must not.
+        splitter.random_state = scramble(state_before)
+        for i in range(n_swaps - 1, -1, -1):
+            swap_features(growth, growth.swaps[i])
+        branch.n_constant = 0
+    if search.best.feature >= 0:
+        if splitter.data.is_ranked:
+            load_best_keys(splitter)
+        else:
+            load_random_keys(splitter)
+    if splitter.data.starts != NULL:
+        for i in range(n):
+            splitter.position_of_row[search.node.rows[i]] = -1
+    search.gain = max(0.0, min(search.gain, search.node.impurity)) * search.node.gain_unit
+    return search.best.feature >= 0 and search.gain >= growth.min_gain
+
+
+cdef inline Py_ssize_t partition_rows(Growth* growth, const Branch* branch) noexcept nogil:
+    """Move the left rows first, keeping their order and so their reads sequential. Count them."""
+    cdef const Search* search = &growth.splitter.search
+    cdef const int32_t* keys = search.best.keys
+    cdef int32_t* rows = growth.rows + branch.start
+    cdef int32_t* spare = growth.spare_rows
+    cdef Py_ssize_t i, n = search.node.n, n_left = 0
+    cdef int32_t row, first_right = search.cut + 1
+    cdef uint64_t item, below = 0, above = UINT64_MAX
+    for i in range(n):
+        # The difference wraps round for the left rows, so the nearest of them is the greatest.
+        row = rows[i]
+        item = make_item(<uint32_t>(keys[i] - first_right), row)
+        below, above = max(below, item), min(above, item)
+        rows[n_left] = spare[i - n_left] = row
+        n_left += item >> 63
+    memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
+    growth.neighbours[branch.node] = Swap(item_position(below), item_position(above))
+    return n_left
+
+
+cdef void record_levels(Growth* growth, const Branch* branch, Py_ssize_t middle) noexcept nogil:
+    """Store the lighter child's levels as the left set, so that all others go to the heavier."""
+    cdef Py_ssize_t i, node = branch.node, first = branch.start, last = middle, code
+    cdef uint32_t* members = growth.categories + growth.n_words
+    cdef double left_mass = 0, value
+    for i in range(first, last):
+        left_mass += growth.samples[growth.rows[i]].mass
+    if is_heavier(left_mass, growth.mass[node] - left_mass):
+        first, last = middle, branch.end
+        growth.left[node], growth.right[node] = growth.right[node], growth.left[node]
+    memset(members, 0, SET_WORDS * sizeof(uint32_t))
+    growth.missing_left[node] = False
+    for i in range(first, last):
+        value = value_at(&growth.splitter.data, growth.rows[i], growth.feature[node])
+        if 0 <= value < MAX_CODES:
+            code = <Py_ssize_t>value
+            members[1 + code // 32] |= 1U << code % 32
+            members[0] = max(members[0], <uint32_t>(1 + code // 32))
+        else:
+            growth.missing_left[node] = True
+    growth.category_start[node] = growth.n_words
+    growth.n_words += 1 + members[0]
+
+
+cdef inline bint is_heavier(double mass, double other) noexcept nogil:
+    return mass > other * (1 + 1e-12)
+
+
+cdef inline void grow_nodes(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
+    cdef Splitter* splitter = &growth.splitter
+    cdef Search* search = &splitter.search
+    cdef Focus* focus = &search.node
+    cdef Py_ssize_t height = 1, node, child, middle, k, width = search.goal.width
+    cdef Branch branch
+    cdef bint is_mixed
+    growth.stack[0] = Branch(0, 0, n_rows, 0, 0)
+    growth.n_nodes, growth.n_words = 1, 0
+    while height:
+        height -= 1
+        branch = growth.stack[height]
+        node = branch.node
+        focus.rows, focus.n = growth.rows + branch.start, branch.end - branch.start
+        is_mixed = focus_on(focus, &search.goal, growth.samples, growth.values + node * width)
+        growth.mass[node], growth.left[node] = focus.mass, -1
+        if not (
+            is_mixed and focus.n >= growth.min_split_rows and branch.depth < growth.max_depth
+            and focus.mass >= 2 * search.goal.min_leaf_mass and choose_split(growth, &branch)
+        ):
+            continue
+        middle = branch.start + partition_rows(growth, &branch)
+        if not branch.start < middle < branch.end:
+            continue  # only if X changed under us
+        child = growth.n_nodes
+        growth.n_nodes += 2
+        growth.left[node], growth.right[node] = child, child + 1
+        growth.feature[node], growth.gain[node] = search.best.feature, search.gain
+        growth.threshold[node], growth.category_start[node] = splitter.threshold, -1
+        growth.missing_left[node] = (
+            search.best.variant == MISSING_FIRST if search.best.has_missing else HEAVIER_SIDE
+        )
+        if splitter.data.is_category[search.best.feature]:
+            record_levels(growth, &branch, middle)
+        k = branch.n_constant
+        growth.stack[height] = Branch(child + 1, middle, branch.end, branch.depth + 1, k)
+        growth.stack[height + 1] = Branch(child, branch.start, middle, branch.depth + 1, k)
+        height += 2
+
+
+cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noexcept nogil:
+    """Read the thresholds, all together so that their cache misses overlap, and restore units."""
+    cdef const ColumnsView* data = &growth.splitter.data
+    cdef Py_ssize_t node
+    cdef double below, above, middle
+    if target_unit != 1:
+        for node in range(growth.n_nodes * growth.splitter.search.goal.width):
+            growth.values[node] *= target_unit
+    for node in range(growth.n_nodes):
+        if growth.left[node] < 0:
+            continue
+        growth.gain[node] *= mass_unit * target_unit * target_unit
+        if growth.missing_left[node] == HEAVIER_SIDE:
+            growth.missing_left[node] = is_heavier(
+                growth.mass[growth.left[node]], growth.mass[growth.right[node]]
+            )
+        if data.is_ranked and growth.category_start[node] < 0:
+            below = value_at(data, growth.neighbours[node].first, growth.feature[node])
+            above = value_at(data, growth.neighbours[node].second, growth.feature[node])
+            middle = below / 2 + above / 2
+            growth.threshold[node] = (
+                middle if below <= middle < above else below if above == above else INFINITY
+            )
+
+
+cdef void draw_bag(uint64_t* state, Py_ssize_t n_draws, int32_t* counts, Py_ssize_t n) noexcept nogil:
+    memset(counts, 0, n * sizeof(int32_t))
+    for _ in range(n_draws):
+        counts[draw_below(state, n)] += 1
+
+
+def bag_counts(uint64_t seed, Py_ssize_t n_draws, int32_t[::1] out not None):
+    """Fill `out` with how often the tree of this seed drew each row."""
+    if out.shape[0] == 0 or not 0 < n_draws <= MAX_TRAINING_SIZE:
+        raise ValueError(f"cannot draw {n_draws} of {out.shape[0]} rows")
+    with nogil:
+        draw_bag(&seed, n_draws, &out[0], out.shape[0])

@@ -1,0 +1,214 @@
+# Grower: a checked training problem, and one thread's scratch space to grow its trees in.
+
+cimport cython
+from libc.math cimport INFINITY, fabs, floor, log2
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+import numpy as np
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Grower:
+    """Grows trees one at a time; each thread needs its own.
+
+    `targets` is rows by outputs, or with `n_classes` one column of class numbers. `weights` are
+    positive. Trees report masses times `mass_unit` and targets times `target_unit`. With `n_draws`,
+    each takes a bootstrap sample, in which `balance` gives every class the same count.
+    Growth ends early once `stop[0]` is set.
+    """
+
+    cdef Growth growth
+    cdef Arena arena
+    cdef tuple owners
+    cdef dict nodes
+    cdef const double* weights
+    cdef Py_ssize_t n_draws
+    cdef bint balance
+    cdef bint is_busy
+    cdef double min_leaf_share
+    cdef double min_decrease
+    cdef double mass_unit
+    cdef double target_unit
+
+    def __cinit__(
+        self, Columns columns not None, const double[:, ::1] targets not None,
+        const double[::1] weights, const uint8_t[::1] stop not None, *, Py_ssize_t n_classes,
+        bint entropy, Py_ssize_t max_depth, Py_ssize_t max_features, Py_ssize_t min_split_rows,
+        Py_ssize_t min_leaf_rows, double min_leaf_share, double min_decrease, Py_ssize_t n_draws,
+        bint balance, double mass_unit, double target_unit,
+    ):
+        cdef Growth* growth = &self.growth
+        cdef Goal* goal = &growth.splitter.search.goal
+        cdef Py_ssize_t n = columns.view.n_rows, width = n_classes or targets.shape[1]
+        check_shape("targets", (targets.shape[0], targets.shape[1]), (n, 1 if n_classes else width))
+        check_shape("stop", (stop.shape[0],), (1,))
+        if weights is not None:
+            check_shape("weights", (weights.shape[0],), (n,))
+            self.weights = &weights[0]
+        if not (
+            0 < width <= MAX_TRAINING_SIZE and 0 <= n_draws <= MAX_TRAINING_SIZE and max_depth >= 0
+            and 0 < max_features <= columns.view.n_columns and 0 < min_leaf_rows <= n + 1
+            and (n_classes or not (entropy or balance)) and np.all(columns.is_prepared)
+        ):
+            raise ValueError("a limit is out of range, or the columns aren't prepared")
+        check_rows(targets, self.weights, n_classes)
+        self.owners = (columns, targets, weights, stop)
+        self.n_draws, self.balance = n_draws, balance
+        self.min_leaf_share, self.min_decrease = min_leaf_share, min_decrease
+        self.mass_unit, self.target_unit = mass_unit, target_unit
+        growth.splitter.data, growth.stop = columns.view, &stop[0]
+        growth.max_depth, growth.max_features = max_depth, max_features
+        growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
+        goal[0] = Goal(width, n_classes > 0, entropy, &targets[0, 0], NULL, min_leaf_rows, 0)
+        self.arena = Arena()
+        if entropy and weights is None and not balance:
+            goal.xlogx = self.tabulate_xlogx(n_draws or n)
+        n = min(n, n_draws or n)
+        self.reserve_search(n)
+        self.reserve_nodes(min(max(1, n // min_leaf_rows), <Py_ssize_t>1 << min(max_depth, 30)))
+
+    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL:
+        return memset(self.arena.take(count, item_size), 0, count * item_size)
+
+    cdef double* tabulate_xlogx(self, Py_ssize_t largest) except NULL:
+        cdef double* table = <double*>self.arena.take(largest + 1, sizeof(double))
+        cdef Py_ssize_t mass
+        for mass in range(largest + 1):
+            table[mass] = mass * log2(mass) if mass else 0
+        return table
+
+    cdef reserve_search(self, Py_ssize_t n):
+        cdef Growth* growth = &self.growth
+        cdef Splitter* splitter = &growth.splitter
+        cdef Search* search = &splitter.search
+        cdef Arena arena = self.arena
+        cdef Py_ssize_t i, n_all = splitter.data.n_rows, n_columns = splitter.data.n_columns
+        cdef Py_ssize_t width = search.goal.width, room = n + MAX_BUCKETS, side = (2 + width) * 8
+        growth.samples = <Sample*>arena.take(n_all, sizeof(Sample))
+        growth.rows = <int32_t*>arena.take(room, 4)
+        growth.spare_rows = <int32_t*>arena.take(n_all, 4)
+        growth.features = <int32_t*>arena.take(n_columns, 4)
+        growth.swaps = <Swap*>arena.take(n_columns, 2 * sizeof(Swap))
+        growth.stack = <Branch*>arena.take(min(n, growth.max_depth) + 2, sizeof(Branch))
+        search.node.weight = <double*>arena.take(room, 8)
+        search.node.moment = <double*>arena.take(room, 8 if search.goal.is_classes else 8 * width)
+        search.node.label = <int32_t*>arena.take(room, 4)
+        search.node.total = <double*>arena.take(1, side)
+        search.node.reach = <double*>arena.take(1, side)
+        search.node.class_slot = <int32_t*>arena.take(width, 4)
+        search.side = <double*>arena.take(1, side)
+        search.items = <uint64_t*>arena.take(room, 8)
+        splitter.key_room = max(n, min(n * (MAX_WAITING + 1), <Py_ssize_t>KEPT_KEYS))
+        splitter.keys = <int32_t*>arena.take(splitter.key_room + FEW_ITEMS, 4)
+        if splitter.data.starts != NULL:
+            splitter.position_of_row = <int32_t*>memset(arena.take(n_all, 4), 0xFF, 4 * n_all)
+            splitter.entry_positions = <int32_t*>arena.take(room, 4)
+            splitter.entries = <int64_t*>arena.take(room, 8)
+        if not splitter.data.is_ranked:
+            splitter.numbers = <double*>self.zeros(room, 8)
+            splitter.best_numbers = <double*>self.zeros(room, 8)
+            return
+        search.spare_items = <uint64_t*>arena.take(room, 8)
+        search.gains = <double*>arena.take(room, 8)
+        search.histogram = <double*>arena.take(MAX_BUCKETS, 8 * max(4, width))
+        for i in range(MAX_WAITING):
+            search.waiting[i].edges = <double*>arena.take(MAX_BUCKETS + 1, side)
+            search.waiting[i].bounds = <double*>arena.take(MAX_BUCKETS, 8)
+            search.waiting[i].rows_before = <int32_t*>self.zeros(MAX_BUCKETS + 1, 4)
+
+    cdef reserve_nodes(self, Py_ssize_t n_leaves):
+        # Room for the largest tree. Pages that a tree never reaches cost nothing.
+        cdef Growth* growth = &self.growth
+        cdef const ColumnsView* data = &growth.splitter.data
+        cdef Py_ssize_t n = 2 * n_leaves
+        has_sets = any(data.is_category[:data.n_columns])
+        self.nodes = {}
+        growth.feature = <int64_t*>self.node_array("feature", n, np.int64)
+        growth.threshold = <double*>self.node_array("threshold", n, np.float64)
+        growth.left = <int64_t*>self.node_array("left", n, np.int64)
+        growth.right = <int64_t*>self.node_array("right", n, np.int64)
+        growth.values = <double*>self.node_array(
+            "values", (n, growth.splitter.search.goal.width), np.float64
+        )
+        growth.missing_left = <uint8_t*>self.node_array("missing_left", n, np.uint8)
+        growth.category_start = <int64_t*>self.node_array("category_start", n, np.int64)
+        growth.gain = <double*>self.node_array("gain", n, np.float64)
+        growth.categories = <uint32_t*>self.arena.take(n_leaves * has_sets, 4 * SET_WORDS)
+        growth.mass = <double*>self.arena.take(n, 8)
+        growth.neighbours = <Swap*>self.arena.take(n, sizeof(Swap))
+
+    cdef char* node_array(self, str name, shape, dtype) except NULL:
+        self.nodes[name] = np.empty(shape, dtype)
+        return first_byte(self.nodes[name])
+
+    cdef Py_ssize_t take_sample(self, uint64_t seed) noexcept nogil:
+        """Give each of this tree's rows its mass, set the limits on mass, and count the rows."""
+        cdef Growth* growth = &self.growth
+        cdef Splitter* splitter = &growth.splitter
+        cdef Goal* goal = &splitter.search.goal
+        cdef Py_ssize_t i, n = splitter.data.n_rows, count = 0, present = 0
+        cdef Py_ssize_t step = 1 if goal.is_classes else goal.width
+        cdef int32_t* counts = growth.spare_rows
+        cdef double* class_count = splitter.search.side
+        cdef double mass, total = 0
+        splitter.random_state = seed
+        if self.n_draws:
+            draw_bag(&splitter.random_state, self.n_draws, counts, n)
+        else:
+            for i in range(n):
+                counts[i] = 1
+        if self.balance:
+            memset(class_count, 0, goal.width * sizeof(double))
+            for i in range(n):
+                class_count[<Py_ssize_t>goal.targets[i]] += counts[i]
+            for i in range(goal.width):
+                present += class_count[i] > 0
+        for i in range(n):
+            mass = counts[i] * (self.weights[i] if self.weights != NULL else 1)
+            if self.balance and counts[i]:
+                mass *= (self.n_draws or n) / (present * class_count[<Py_ssize_t>goal.targets[i]])
+            growth.samples[i] = Sample(mass, goal.targets[i * step])
+            growth.rows[count] = <int32_t>i
+            count += counts[i] > 0
+            total += mass
+        # Limits that are met but for rounding are met.
+        goal.min_leaf_mass = self.min_leaf_share * total * (1 - 1e-12)
+        growth.min_gain = self.min_decrease * total * (1 - 1e-12)
+        for i in range(splitter.data.n_columns):
+            growth.features[i] = <int32_t>i
+        return count
+
+    def grow(self, uint64_t seed):
+        cdef Growth* growth = &self.growth
+        if self.is_busy:
+            raise RuntimeError("a Grower serves one thread at a time")
+        self.is_busy = True
+        try:
+            with nogil:
+                grow_nodes(growth, self.take_sample(seed))
+                finish_nodes(growth, self.mass_unit, self.target_unit)
+            arrays = {name: array[:growth.n_nodes] for name, array in self.nodes.items()}
+            if growth.n_words:
+                arrays["categories"] = copy_out(growth.categories, growth.n_words, np.uint32)
+            return Tree(**arrays, root_mass=growth.mass[0] * self.mass_unit)
+        finally:
+            self.is_busy = False
+
+
+cdef int check_rows(
+    const double[:, ::1] targets, const double* weights, Py_ssize_t n_classes
+) except -1:
+    cdef Py_ssize_t row, k
+    cdef double target
+    for row in range(targets.shape[0]):
+        if weights != NULL and not 1e-200 <= weights[row] < INFINITY:
+            raise ValueError(f"weights must be positive and finite, got {weights[row]}")
+        for k in range(targets.shape[1]):
+            target = targets[row, k]
+            if not fabs(target) < INFINITY or (
+                n_classes and not (0 <= target < n_classes and target == floor(target))
+            ):
+                raise ValueError(f"targets must be finite, or class numbers, got {target}")
+    return 0

@@ -1,0 +1,224 @@
+# The random split of one feature: a threshold drawn between its least and greatest value.
+
+from cython cimport floating
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+
+cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
+    # SplitMix64's output function (Steele, Lea and Flood 2014).
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
+    return bits ^ bits >> 31
+
+
+cdef inline uint64_t draw_bits(uint64_t* state) noexcept nogil:
+    state[0] += 0x9E3779B97F4A7C15ULL
+    return scramble(state[0])
+
+
+cdef inline double as_fraction(uint64_t bits) noexcept nogil:
+    return <double><long long>(bits >> 11) * (1.0 / 9007199254740992.0)
+
+
+cdef inline Py_ssize_t draw_below(uint64_t* state, Py_ssize_t limit) noexcept nogil:
+    # The high half of a 64 by 32 bit product, whose bias is below 2**-32.
+    cdef uint64_t bits = draw_bits(state)
+    return ((bits >> 32) * limit + (<uint64_t><uint32_t>bits * limit >> 32)) >> 32
+
+
+cdef struct Extent:
+    double low
+    double high
+
+
+cdef inline double draw_threshold(uint64_t* state, Extent extent) noexcept nogil:
+    cdef double fraction = as_fraction(draw_bits(state))
+    cdef double threshold = extent.low * (1 - fraction) + extent.high * fraction
+    return threshold if extent.low <= threshold < extent.high else extent.low
+
+
+cdef inline Extent gather_numbers(
+    const floating* cells, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef double low = INFINITY, high = -INFINITY, first, second
+    cdef Py_ssize_t i = 0
+    while i < n:
+        first, second = cells[rows[i] * stride], cells[rows[min(i + 1, n - 1)] * stride]
+        out[i], out[i + 1] = first, second
+        low, high = min(low, min(first, second)), max(high, max(first, second))
+        i += 2
+    return Extent(low, high)
+
+
+cdef inline Extent load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noexcept nogil:
+    """Fill `out` with the node's values. Their extent holds only if none is NaN."""
+    cdef const ColumnsView* data = &splitter.data
+    cdef const Focus* node = &splitter.search.node
+    cdef const char* cells = data.by_column + feature * data.n_rows * data.cell_size
+    cdef Py_ssize_t i, stride = 1
+    if data.starts != NULL:
+        for i in range(node.n):
+            out[i] = 0
+        for i in range(find_entries(splitter, feature)):
+            out[splitter.entry_positions[i]] = entry_value(splitter, i)
+        return Extent(0, 0)
+    if splitter.by_row:
+        cells, stride = data.by_row + feature * data.cell_size, data.n_columns
+    if data.is_double:
+        return gather_numbers(<const double*>cells, stride, node.rows, node.n, out)
+    return gather_numbers(<const float*>cells, stride, node.rows, node.n, out)
+
+
+cdef inline double entry_value(const Splitter* splitter, Py_ssize_t index) noexcept nogil:
+    return number_at(&splitter.data, splitter.entries[index] * splitter.data.row_stride)
+
+
+cdef inline double gain_above(Search* search, const double* numbers, double threshold) noexcept nogil:
+    """The gain of parting the rows above the threshold from the rest, or -1 if leaves forbid it."""
+    cdef const Focus* node = &search.node
+    cdef double mass[PAD]
+    cdef double excess[PAD]
+    cdef double is_above
+    cdef Py_ssize_t i = 0, lane, count = 0
+    cdef int32_t* above = <int32_t*>search.items
+    if node.scoring == SCALAR and not limits_leaves(&search.goal):
+        for lane in range(PAD):
+            mass[lane] = excess[lane] = 0
+        while i < node.n:
+            for lane in range(PAD):
+                is_above = 1.0 if numbers[i + lane] > threshold else 0.0
+                mass[lane] += is_above * node.weight[i + lane]
+                excess[lane] += is_above * node.moment[i + lane]
+            i += PAD
+        is_above = (excess[0] + excess[2]) + (excess[1] + excess[3])
+        return squared_gain(
+            is_above * is_above, (mass[0] + mass[2]) + (mass[1] + mass[3]), node.mass,
+            node.least_mass,
+        )
+    for i in range(node.n):
+        above[count] = <int32_t>i
+        count += numbers[i] > threshold
+    return gain_of_rows(search, above, count)
+
+
+cdef inline double gain_of_rows(
+    Search* search, const int32_t* positions, Py_ssize_t count
+) noexcept nogil:
+    cdef const Focus* node = &search.node
+    cdef Py_ssize_t i
+    clear_side(node, search.side)
+    for i in range(count):
+        add_row(node, search.side, positions[i])
+    if not leaves_enough(node, &search.goal, count, search.side[0]):
+        return -1
+    return side_gain(node, &search.goal, search.side)
+
+
+cdef inline void offer_threshold(
+    Splitter* splitter, Py_ssize_t feature, double threshold, double gain, bint has_missing,
+    Py_ssize_t variant,
+) noexcept nogil:
+    cdef Search* search = &splitter.search
+    if is_better(search, gain):
+        search.best = Candidate(feature, variant, NULL, 0, 1, has_missing)
+        search.gain, splitter.threshold = gain, threshold
+        splitter.numbers, splitter.best_numbers = splitter.best_numbers, splitter.numbers
+
+
+cdef inline bint try_random_split(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    """Offer one split of the feature to the search. False if it is constant in the node."""
+    cdef Extent extent
+    cdef double threshold, gain
+    if splitter.data.is_irregular[feature]:
+        return try_irregular(splitter, feature)
+    if splitter.data.starts != NULL:
+        return try_entries(splitter, feature)
+    extent = load_numbers(splitter, feature, splitter.numbers)
+    if not extent.low < extent.high:
+        return False
+    threshold = draw_threshold(&splitter.random_state, extent)
+    gain = gain_above(&splitter.search, splitter.numbers, threshold)
+    offer_threshold(splitter, feature, threshold, gain, False, MISSING_LAST)
+    return True
+
+
+cdef bint try_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    """A sparse column, of which only the side without the zeros is summed."""
+    cdef Py_ssize_t i, apart = 0, count = find_entries(splitter, feature)
+    cdef Extent extent = Extent(0, 0)
+    cdef double threshold, gain
+    if count == splitter.search.node.n:
+        extent = Extent(INFINITY, -INFINITY)
+    for i in range(count):
+        extent.low = min(extent.low, entry_value(splitter, i))
+        extent.high = max(extent.high, entry_value(splitter, i))
+    if not extent.low < extent.high:
+        return False
+    threshold = draw_threshold(&splitter.random_state, extent)
+    for i in range(count):
+        splitter.entry_positions[apart] = splitter.entry_positions[i]
+        apart += (entry_value(splitter, i) > threshold) != (0 > threshold)
+    gain = gain_of_rows(&splitter.search, splitter.entry_positions, apart)
+    offer_threshold(splitter, feature, threshold, gain, False, MISSING_LAST)
+    return True
+
+
+cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    """A column with categories, gaps or infinities."""
+    cdef Search* search = &splitter.search
+    cdef double* numbers = splitter.numbers
+    cdef Extent whole = Extent(INFINITY, -INFINITY), finite = whole
+    cdef Py_ssize_t i, n = search.node.n, n_missing = 0, count = 0
+    cdef double x, threshold, gain, gain_right
+    cdef uint64_t salt = scramble(splitter.random_state + 1), code
+    cdef int32_t* right = <int32_t*>search.items
+    load_numbers(splitter, feature, numbers)
+    if splitter.data.is_category[feature]:
+        # Levels in a random order, so that a threshold parts a random set from the others.
+        for i in range(n):
+            code = <long long>numbers[i] if 0 <= numbers[i] < MAX_CODES else MAX_CODES
+            numbers[i] = as_fraction(scramble(salt + code * 0x9E3779B97F4A7C15ULL))
+    for i in range(n):
+        x = numbers[i]
+        n_missing += x != x
+        whole = Extent(x if x < whole.low else whole.low, x if x > whole.high else whole.high)
+        x += x - x  # NaN unless finite
+        finite = Extent(x if x < finite.low else finite.low, x if x > finite.high else finite.high)
+    if whole.low < whole.high:
+        threshold = draw_threshold(
+            &splitter.random_state, finite if finite.low < finite.high else whole
+        )
+        gain = gain_above(search, numbers, threshold)
+    elif 0 < n_missing < n:
+        threshold, gain = INFINITY, -1
+    else:
+        return False
+    if n_missing:
+        for i in range(n):
+            right[count] = <int32_t>i
+            count += not numbers[i] <= threshold
+        gain_right = gain_of_rows(search, right, count)
+        if gain_right >= gain - search.node.tolerance:
+            offer_threshold(splitter, feature, threshold, gain_right, True, MISSING_LAST)
+            return True
+    offer_threshold(splitter, feature, threshold, gain, n_missing > 0, MISSING_FIRST)
+    return True
+
+
+cdef inline void load_random_keys(Splitter* splitter) noexcept nogil:
+    """Key the rows of the best split: 0 for left, and 1 for right."""
+    cdef Candidate* best = &splitter.search.best
+    cdef double* numbers = splitter.best_numbers
+    cdef int32_t* keys = splitter.keys
+    cdef double threshold = splitter.threshold
+    cdef Py_ssize_t i, n = splitter.search.node.n
+    if splitter.data.starts != NULL and not splitter.data.is_irregular[best.feature]:
+        load_numbers(splitter, best.feature, numbers)
+    if best.variant == MISSING_LAST:
+        for i in range(n):
+            keys[i] = not numbers[i] <= threshold
+    else:
+        for i in range(n):
+            keys[i] = numbers[i] > threshold
+    best.keys, splitter.search.cut = keys, 0

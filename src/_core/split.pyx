@@ -1,0 +1,247 @@
+# The best split of one feature: its ranks in the node become keys, in one or more orders.
+
+from libc.stdint cimport (
+    INT32_MAX, INT32_MIN, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t,
+)
+
+cdef enum:
+    MISSING_LAST = 0
+    MISSING_FIRST = 1
+    MAX_ORDERINGS = 16  # of a category column's levels, with many classes or outputs
+    BY_ROW_LIMIT = 2048  # rows of a node that reads its cells row by row
+
+cdef struct Splitter:
+    Search search
+    ColumnsView data
+    bint by_row
+    uint64_t random_state
+    int32_t* keys  # room for `key_room`; a big node's candidates take turns in it
+    Py_ssize_t key_room
+    bint keeps_keys
+    # A sparse column's stored entries in the node.
+    int32_t* position_of_row
+    int32_t* entry_positions
+    int64_t* entries
+    # Random splits.
+    double* numbers
+    double* best_numbers
+    double threshold
+
+
+cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    cdef const ColumnsView* data = &splitter.data
+    cdef const Focus* node = &splitter.search.node
+    cdef int64_t entry, first = data.starts[feature], last = data.starts[feature + 1]
+    cdef Py_ssize_t position, count = 0
+    if last - first > 8 * node.n:
+        for position in range(node.n):
+            entry = find_entry(data, node.rows[position], feature)
+            splitter.entries[count], splitter.entry_positions[count] = entry, <int32_t>position
+            count += entry >= 0
+    else:
+        for entry in range(first, last):
+            position = splitter.position_of_row[data.entry_rows[entry]]
+            splitter.entries[count], splitter.entry_positions[count] = entry, <int32_t>position
+            count += position >= 0
+    return count
+
+
+cdef inline void measure_keys(Candidate* candidate, Py_ssize_t n) noexcept nogil:
+    cdef int32_t low = INT32_MAX, high = INT32_MIN
+    cdef const int32_t* keys = candidate.keys
+    cdef Py_ssize_t i
+    for i in range(n):
+        low, high = min(low, keys[i]), max(high, keys[i])
+    candidate.low, candidate.high = low, high
+
+
+cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexcept nogil:
+    """Fill the candidate's keys. Return how many variants the feature has: none, if constant."""
+    cdef const ColumnsView* data = &splitter.data
+    cdef const Focus* node = &splitter.search.node
+    cdef Py_ssize_t i, feature = candidate.feature
+    if data.starts == NULL:
+        gather_ranks(data, feature, node.rows, node.n, candidate.keys, splitter.by_row)
+    else:
+        for i in range(node.n):
+            candidate.keys[i] = 0
+        for i in range(find_entries(splitter, feature)):
+            candidate.keys[splitter.entry_positions[i]] = (
+                (<const int32_t*>data.by_column)[splitter.entries[i]]
+            )
+    measure_keys(candidate, node.n)
+    candidate.has_missing = candidate.high == data.missing_rank
+    if candidate.low == candidate.high:
+        return 0
+    if data.is_category[feature]:
+        return order_levels(&splitter.search, candidate)
+    if candidate.has_missing:
+        place_missing(candidate, node.n)
+        return 2
+    return 1
+
+
+cdef void place_missing(Candidate* candidate, Py_ssize_t n) noexcept nogil:
+    cdef int32_t missing = candidate.high, high = candidate.low, place
+    cdef int32_t* keys = candidate.keys
+    cdef Py_ssize_t i
+    for i in range(n):
+        high = max(high, keys[i] if keys[i] != missing else INT32_MIN)
+    place = high + 1 if candidate.variant == MISSING_LAST else candidate.low - 1
+    for i in range(n):
+        keys[i] = keys[i] if keys[i] != missing else place
+    candidate.low, candidate.high = min(candidate.low, place), max(high, place)
+
+
+cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogil:
+    """Key each level by its mean residual. With one residual, the best set is a cut of that order.
+
+    Otherwise each variant orders by one class or output.
+    """
+    cdef const Focus* node = &search.node
+    cdef Py_ssize_t orderings = min(node.width, <Py_ssize_t>MAX_ORDERINGS)
+    cdef Py_ssize_t k = candidate.variant * node.width // orderings, i, level, count = 0
+    cdef int32_t* keys = candidate.keys
+    cdef double mass[MAX_CODES + 1]
+    cdef double moment[MAX_CODES + 1]
+    cdef int32_t place[MAX_CODES + 1]
+    cdef uint64_t* items = search.items
+    cdef double scale = 1 if node.scoring >= GINI else node.reach[k]
+    for i in range(node.n):
+        level = keys[i] = min(keys[i], <int32_t>MAX_CODES)
+        mass[level] = moment[level] = 0
+    for i in range(node.n):
+        level = keys[i]
+        items[count] = level
+        count += mass[level] == 0
+        mass[level] += node.weight[i]
+        if node.scoring >= GINI:
+            moment[level] += node.weight[i] * (node.label[i] == k)
+        else:
+            moment[level] += node.moment[i * node.width + k]
+    for i in range(count):
+        # Means lie in [-1, 1]. Rounding them keeps equal ones equal, whatever their last bits.
+        level = items[i]
+        items[i] = make_item(
+            <uint32_t>(1.3e9 * max(0.0, min(3.0, moment[level] / mass[level] * scale + 1.5))),
+            level,
+        )
+    items = sort_items(items, search.spare_items, count, UINT32_MAX)
+    for i in range(count):
+        place[item_position(items[i])] = <int32_t>i
+    for i in range(node.n):
+        keys[i] = place[keys[i]]
+    candidate.low, candidate.high = 0, <int32_t>count - 1
+    if count < 2:
+        return 0
+    return 1 if count == 2 or (node.width == 2 and node.scoring == ENTROPY) else orderings
+
+
+cdef inline void settle_waiting(Splitter* splitter) noexcept nogil:
+    cdef Search* search = &splitter.search
+    cdef Buckets* buckets
+    cdef Py_ssize_t index
+    for index in range(search.n_waiting):
+        buckets = search.waiting + index
+        if buckets.ceiling < worthwhile(search):
+            continue
+        if buckets.shift == 0:
+            cut_at_edges(search, buckets)
+        else:
+            if not splitter.keeps_keys:
+                load_keys(splitter, &buckets.candidate)
+            cut_inside(search, buckets)
+    search.n_waiting = 0
+
+
+cdef inline int32_t* free_keys(Splitter* splitter) noexcept nogil:
+    """Room for one more candidate's keys, apart from those of the waiting and the best."""
+    cdef const Search* search = &splitter.search
+    cdef int32_t* keys = splitter.keys + search.n_waiting * search.node.n
+    if not splitter.keeps_keys:
+        return splitter.keys
+    return keys if keys != search.best.keys else splitter.keys + MAX_WAITING * search.node.n
+
+
+cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t count) noexcept nogil:
+    """Cut a mostly absent column by sorting its entries alone. False if one is missing."""
+    cdef Search* search = &splitter.search
+    cdef const Focus* node = &search.node
+    cdef const int32_t* ranks = <const int32_t*>splitter.data.by_column
+    cdef Candidate candidate = Candidate(feature, 0, NULL, 0, 0, False)
+    cdef Py_ssize_t i, negatives = 0, rows_before
+    cdef uint64_t* items = search.items
+    cdef uint64_t first_positive
+    cdef double gain
+    for i in range(count):
+        candidate.low = min(candidate.low, ranks[splitter.entries[i]])
+        candidate.high = max(candidate.high, ranks[splitter.entries[i]])
+        negatives += ranks[splitter.entries[i]] < 0
+    if candidate.high == splitter.data.missing_rank:
+        return False
+    for i in range(count):
+        items[i] = make_item(
+            ranks[splitter.entries[i]] - candidate.low, splitter.entry_positions[i]
+        )
+    items = sort_items(items, search.spare_items, count, candidate.high - candidate.low)
+    first_positive, items[negatives] = items[negatives], make_item(-candidate.low, 0)
+    clear_side(node, search.side)
+    scan_items(search, &candidate, items, negatives, 0)
+    if negatives < count:
+        items[negatives], rows_before = first_positive, node.n - count + negatives
+        clear_side(node, search.side)
+        for i in range(negatives, count):
+            add_row(node, search.side, item_position(items[i]))
+        take_complement(node, search.side)
+        gain = side_gain(node, &search.goal, search.side)
+        if is_better(search, gain) and leaves_enough(
+            node, &search.goal, rows_before, search.side[0]
+        ):
+            take_cut(search, &candidate, gain, -candidate.low)
+        scan_items(search, &candidate, items + negatives, count - negatives - 1, rows_before)
+    return True
+
+
+cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    """Offer the feature's cuts to the search. False if it is constant in the node."""
+    cdef Search* search = &splitter.search
+    cdef Candidate candidate
+    cdef Py_ssize_t count, n = search.node.n, variants = 1
+    if splitter.data.starts != NULL:
+        count = find_entries(splitter, feature)
+        if count == 0:
+            return False
+        if count < n and count <= max(n // 8, <Py_ssize_t>FEW_ITEMS):
+            if search.n_waiting:
+                settle_waiting(splitter)
+                find_entries(splitter, feature)
+            if cut_around_zero(splitter, feature, count):
+                return True
+    candidate.feature, candidate.variant = feature, 0
+    while candidate.variant < variants:
+        candidate.keys = free_keys(splitter)
+        variants = load_keys(splitter, &candidate)
+        if variants == 0:
+            return False
+        if n <= FEW_ITEMS:
+            cut_by_sorting(search, &candidate)
+        else:
+            add_waiting(search, &candidate)
+            if search.n_waiting == MAX_WAITING:
+                settle_waiting(splitter)
+        candidate.variant += 1
+    return True
+
+
+cdef inline void load_best_keys(Splitter* splitter) noexcept nogil:
+    cdef Search* search = &splitter.search
+    cdef Candidate* best = &search.best
+    if best.keys == NULL or not splitter.keeps_keys:
+        best.keys = splitter.keys
+        load_keys(splitter, best)
+    if best.has_missing and best.variant == MISSING_FIRST and search.cut == best.low:
+        # The missing alone on one side. Only on the right can a threshold say so.
+        if not splitter.data.is_category[best.feature]:
+            best.variant = MISSING_LAST
+            load_keys(splitter, best)
+            search.cut = best.high - 1

@@ -1,0 +1,228 @@
+"""What all six estimators share: fitting, encoding, importances and pickling."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from featimp import _core
+from featimp.arrays import Array, Floats, Indices, Seed
+from featimp.errors import FeatureImportanceError, LengthMismatchError
+from featimp.inputs.table import Table, as_table
+from featimp.inputs.vectors import as_target, as_weights
+from featimp.runtime.threads import thread_count
+from featimp.trees.bags import Bags, checksum
+from featimp.trees.encoding import Encoding
+from featimp.trees.growing import Problem, draw_count, feature_count, grow_trees
+from featimp.trees.parameters import check_parameters
+from featimp.trees.predicting import sum_trees
+from featimp.trees.ranked import Ranked
+
+FORMAT = 1
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
+    """The base of our trees and forests. A single tree is a forest of one, without a bootstrap."""
+
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    random_state: Seed = None
+    n_jobs: int | None = None
+
+    _criteria: ClassVar[tuple[str, ...]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees on an array, a list of rows, a frame or a sparse matrix.
+
+        NaN, and category, string, boolean and time columns, are taken as they are. Rows whose
+        `sample_weight` is zero have no effect.
+        """
+        table = as_table(X)
+        check_parameters(self.get_params(deep=False), self._criteria)
+        ranked = Ranked.of(table, self._splitter == "best", thread_count(self.n_jobs), shared=False)
+        rows, columns = np.arange(table.n_rows), np.arange(table.n_columns)
+        progress = getattr(self, "progress", None)
+        return self._fit_ranked(ranked, y, sample_weight, rows, columns, progress)
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The number of the leaf that each row reaches, in each tree of a forest."""
+        matrix = self._matrix(X)
+        leaves = np.empty((matrix.shape[0], len(self._forest.trees)), np.int32)
+        sum_trees(self._forest, matrix, thread_count(self.n_jobs), leaves=leaves)
+        return leaves if hasattr(self, "n_estimators") else leaves[:, 0]
+
+    def compute_feature_importances(
+        self, normalize: bool = True, out: Floats | None = None
+    ) -> Floats:
+        """The mean decrease in impurity (MDI) of each feature, in `out` if it is given.
+
+        Each tree's values add up to 1, and so does their mean. With `normalize=False` they are
+        the drops in impurity themselves, averaged over the trees. With no gain at all, zeros.
+        """
+        check_is_fitted(self)
+        out = np.empty(self.n_features_in_) if out is None else out
+        check_buffer(out, self.n_features_in_)
+        out[:] = 0
+        for tree in self._forest.trees:
+            _core.accumulate_mdi(tree, out, normalize)
+        out /= (out.sum() or 1) if normalize else len(self._forest.trees)
+        return out
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self.compute_feature_importances()
+
+    @property
+    @abstractmethod
+    def _splitter(self) -> str: ...
+
+    @abstractmethod
+    def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
+        """The problem to solve, whose weights may be zero, and the attributes that describe y."""
+
+    def _score_out_of_bag(self, matrix: Any, y: Array) -> None:
+        """Forests do this on request."""
+
+    def _rank(self, table: Table) -> Ranked:
+        """Encode and rank a table once, for `_fit_ranked` on this model's clones."""
+        check_parameters(self.get_params(deep=False), self._criteria)
+        return Ranked.of(table, self._splitter == "best", thread_count(self.n_jobs), shared=True)
+
+    def _fit_ranked(
+        self,
+        ranked: Ranked,
+        y: Any,
+        sample_weight: Any,
+        rows: Indices,
+        columns: Indices,
+        progress: bool | None = False,
+    ) -> Self:
+        """Exactly `fit` on these rows and columns. `y` and the weights cover the whole table."""
+        n_threads = thread_count(self.n_jobs)
+        target = as_target(y, ranked.matrix.shape[0])[rows]
+        weights = as_weights(sample_weight, ranked.matrix.shape[0])
+        problem, attributes = self._pose(target, None if weights is None else weights[rows])
+        counted = np.ones(len(rows), np.bool_)
+        if problem.weights is not None:
+            as_weights(problem.weights, len(rows), "sample_weight times class_weight")
+            counted = problem.weights > 0
+            targets, weights = problem.targets[counted], problem.weights[counted]
+            problem = replace(problem, targets=targets, weights=weights)
+        n_draws = draw_count(self, len(problem.targets))
+        seeds = check_random_state(self.random_state).randint(
+            2**64, size=getattr(self, "n_estimators", 1), dtype=np.uint64
+        )
+        sample = ranked.sample(rows[counted], np.ascontiguousarray(columns, np.int64), n_threads)
+        trees = grow_trees(self, sample, problem, seeds, n_threads, progress)
+
+        # Only now does the model change, so that an interrupted fit leaves it as it was.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        vars(self).update(attributes)
+        self.n_features_in_ = len(columns)
+        self.max_features_ = feature_count(self.max_features, len(columns))
+        if ranked.has_text_labels:
+            self.feature_names_in_ = np.array(sample.encoding.labels, object)
+        self._encoding = sample.encoding
+        self._hold(trees, problem.n_classes or problem.targets.shape[1])
+        self._bags = None
+        if n_draws:
+            mark = checksum(sample.matrix, problem.targets)
+            self._bags = Bags(seeds, n_draws, len(rows), np.flatnonzero(~counted), mark)
+            self._score_out_of_bag(sample.matrix, target[counted])
+        return self
+
+    def _hold(self, trees: list[_core.Tree], width: int) -> None:
+        self._forest = _core.Forest(trees, self.n_features_in_, np.zeros(width))
+
+    def _sources(self, table: Table) -> Indices | None:
+        """Where each column of the fit is in a frame that has them in another order."""
+        check_is_fitted(self)
+        fitted = self._encoding.labels
+        if fitted is not None and table.labels is not None:
+            given = {str(label): position for position, label in enumerate(table.labels)}
+            if given.keys() != set(fitted):
+                raise FeatureImportanceError(
+                    "X must have the columns that it had in fit, got it without "
+                    f"{sorted(set(fitted) - set(given))} and with {sorted(set(given) - set(fitted))}"
+                )
+            if list(given) != fitted:
+                return np.array([given[label] for label in fitted])
+        if table.n_columns != self.n_features_in_:
+            raise LengthMismatchError(
+                f"X has {table.n_columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return None
+
+    def _encode(self, table: Table) -> Any:
+        """The matrix that `_forest` takes, column for column with a table in the order of fit."""
+        if self._sources(table) is not None:
+            raise FeatureImportanceError(
+                f"X must have its columns in the order of fit, {self._encoding.labels}, "
+                f"got {table.labels}"
+            )
+        return self._encoding.apply(table)
+
+    def _matrix(self, X: Any) -> Any:
+        """As `_encode`, with a frame's columns matched by name."""
+        check_is_fitted(self)
+        table = as_table(X)
+        sources = self._sources(table)
+        return self._encoding.apply(table if sources is None else table.take_columns(sources))
+
+    def _average(self, X: Any) -> Floats:
+        matrix = self._matrix(X)
+        sums = sum_trees(self._forest, matrix, thread_count(self.n_jobs))
+        sums /= len(self._forest.trees)
+        return sums
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_forest")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"format": FORMAT}
+        if "_forest" in state:
+            state["_forest"] = [tree.arrays() for tree in self._forest.trees]
+            state["_encoding"] = vars(self._encoding)
+            state["_bags"] = self._bags and vars(self._bags)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        number = state.pop("format", None)
+        if number not in range(1, FORMAT + 1):
+            raise FeatureImportanceError(
+                f"this featimp opens models up to format {FORMAT}, got format {number!r}: "
+                "a newer release wrote it"
+            )
+        arrays = state.pop("_forest", None)
+        vars(self).update(state)
+        if arrays is not None:
+            self._encoding = Encoding(**state["_encoding"])
+            self._bags = state["_bags"] and Bags(**state["_bags"])
+            self._hold([_core.Tree(**tree) for tree in arrays], arrays[0]["values"].shape[1])
+
+
+def check_buffer(out: Any, length: int | None = None) -> None:
+    if not (isinstance(out, np.ndarray) and out.dtype == np.float64 and out.ndim == 1):
+        came = f"{out.dtype} of shape {out.shape}" if isinstance(out, np.ndarray) else type(out)
+        raise FeatureImportanceError(f"out must be a float64 vector, got {came}")
+    if not (out.flags.writeable and out.flags.aligned):
+        raise FeatureImportanceError("out must be writeable and aligned, got one that isn't")
+    if length not in (None, len(out)):
+        raise LengthMismatchError(f"out must have one entry per feature ({length}), got {len(out)}")

@@ -1,0 +1,152 @@
+"""The six estimators. They follow scikit-learn's, in parameter names and in defaults."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from featimp.arrays import Array
+from featimp.runtime.threads import thread_count
+from featimp.trees.base import TreeModel
+from featimp.trees.predicting import sum_trees
+from featimp.trees.tasks import TreeClassifier, TreeRegressor
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SingleTree(TreeModel):
+    splitter: str = "best"
+    max_features: float | str | None = None
+
+    bootstrap: ClassVar[bool] = False
+
+    @property
+    def _splitter(self) -> str:
+        return self.splitter
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        return (self._forest.trees[0].n_nodes + 1) // 2
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        check_is_fitted(self)
+        left = self._forest.trees[0].arrays()["left"]
+        depth, level = 0, left[:1]
+        while (level := level[level >= 0]).size:
+            depth, level = depth + 1, left[np.append(level, level + 1)]
+        return depth
+
+
+@dataclass(eq=False, repr=False)
+class DecisionTreeClassifier(SingleTree, TreeClassifier):
+    """One exact classification tree, on Gini impurity or on entropy in bits.
+
+    It takes scikit-learn's parameters. `max_depth=0` gives the root alone. NaN goes to whichever
+    side scores better, and category and string columns are split as unordered sets.
+    """
+
+
+@dataclass(eq=False, repr=False)
+class DecisionTreeRegressor(SingleTree, TreeRegressor):
+    """One exact regression tree, on weighted squared error summed over the outputs.
+
+    Parameters and inputs are as for `DecisionTreeClassifier`.
+    """
+
+
+@dataclass(eq=False, repr=False)
+class Ensemble(TreeModel):
+    n_estimators: int = 100
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Array, Array], float] = False
+    progress: bool | None = None
+
+    @property
+    def estimators_(self) -> list[SingleTree]:
+        """Each tree as an estimator of its own. Changing the list doesn't change the forest."""
+        check_is_fitted(self)
+        kind = DecisionTreeClassifier if isinstance(self, TreeClassifier) else DecisionTreeRegressor
+        names = {field.name for field in fields(kind)} | {"_encoding"}
+        shared = {
+            name: value
+            for name, value in vars(self).items()
+            if name in names or (name.endswith("_") and not name.startswith("oob"))
+        }
+        members: list[SingleTree] = []
+        for tree in self._forest.trees:
+            members.append(kind(splitter=self._splitter))
+            vars(members[-1]).update(shared, _bags=None)
+            members[-1]._hold([tree], self._forest.n_outputs)
+        return members
+
+    def _score_out_of_bag(self, matrix: Any, y: Array) -> None:
+        if not self.oob_score or self._bags is None:
+            return
+        voters = self._bags.out_of_bag()
+        votes = voters.sum(axis=0)[:, None]
+        means = sum_trees(self._forest, matrix, thread_count(self.n_jobs), voters)
+        means /= np.where(votes, votes, np.nan)
+        voted = votes[:, 0] > 0
+        if not voted.all():
+            warnings.warn(
+                f"{np.sum(~voted)} rows are in every tree's sample, so oob_score_ leaves them "
+                "out: use more trees",
+                stacklevel=4,
+            )
+        metric = self.oob_score if callable(self.oob_score) else self._oob_metric
+        self.oob_score_ = metric(y[voted], self._decide(means[voted])) if voted.any() else np.nan
+        by_row = np.full((self._bags.n_rows, means.shape[1]), np.nan)
+        by_row[self._bags.drawable_rows()] = means
+        is_vector = isinstance(self, TreeRegressor) and self.n_outputs_ == 1
+        setattr(self, self._oob_attribute, by_row[:, 0] if is_vector else by_row)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForestClassifier(Ensemble, TreeClassifier):
+    """Exact classification trees on bootstrap samples, whose class shares are averaged.
+
+    It takes scikit-learn's parameters, and the inputs of `DecisionTreeClassifier`. `n_jobs=None`
+    uses every core, and the forest is the same for any number. `progress=None` shows a bar on a
+    terminal or in a notebook once the fit has run for two seconds.
+    """
+
+    max_features: float | str | None = "sqrt"
+
+    _splitter = "best"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForestRegressor(Ensemble, TreeRegressor):
+    """Exact regression trees on bootstrap samples, averaged. See `RandomForestClassifier`."""
+
+    max_features: float | str | None = 1.0
+
+    _splitter = "best"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ExtraTreesClassifier(Ensemble, TreeClassifier):
+    """Classification trees that draw one threshold per candidate feature, and keep the best.
+
+    Each tree sees every row unless `bootstrap=True`. Otherwise as `RandomForestClassifier`.
+    """
+
+    max_features: float | str | None = "sqrt"
+    bootstrap: bool = False
+
+    _splitter = "random"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ExtraTreesRegressor(Ensemble, TreeRegressor):
+    """Regression trees with random thresholds, averaged. See `ExtraTreesClassifier`."""
+
+    max_features: float | str | None = 1.0
+    bootstrap: bool = False
+
+    _splitter = "random"

@@ -1,0 +1,45 @@
+"""A forest's answers for an encoded matrix, on threads."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from featimp import _core
+from featimp.arrays import Floats
+from featimp.runtime.threads import map_tasks, slices
+
+_FEWEST_WALKS = 20_000  # rows times trees that are worth a thread
+_MOST_WALKS = 2_000_000
+
+
+def sum_trees(
+    forest: _core.Forest,
+    matrix: Any,
+    n_threads: int,
+    voters: NDArray[np.uint8] | None = None,
+    leaves: NDArray[np.int32] | None = None,
+) -> Floats:
+    """Rows by outputs, from an array or CSR. `voters` and `leaves` are as `_core.predict`'s."""
+    n_rows, n_trees = matrix.shape[0], len(forest.trees)
+    sums = np.empty((n_rows, forest.n_outputs))
+
+    def predict(part: slice) -> None:
+        answers = (
+            sums[part],
+            None if voters is None else voters[:, part],
+            None if leaves is None else leaves[part],
+        )
+        if not sparse.issparse(matrix):
+            return _core.predict(forest, matrix[part], *answers)
+        starts = matrix.indptr[part.start : part.stop + 1].astype(np.int64)
+        stored = slice(starts[0], starts[-1])
+        columns, entries = matrix.indices[stored].astype(np.int64), matrix.data[stored]
+        return _core.predict_sparse(
+            forest, starts - starts[0], columns, entries.astype(np.float64), *answers
+        )
+
+    walks = min(max(-(-n_rows // n_threads) * n_trees, _FEWEST_WALKS), _MOST_WALKS)
+    map_tasks(predict, slices(n_rows, max(1, walks // n_trees)), n_threads)
+    return sums

@@ -1,0 +1,106 @@
+"""A table made ready to grow trees on: encoded and ranked once, for any number of fits."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from featimp import _core
+from featimp.arrays import Indices
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.table import Table
+from featimp.runtime.threads import map_tasks, slices
+from featimp.trees.encoding import Encoding
+
+_CELLS_PER_TASK = 50_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Exactly the rows and columns of one fit."""
+
+    encoding: Encoding
+    matrix: Any
+    columns: _core.Columns
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The table with all its levels. `ranks` are shared by its samples, where that saves work."""
+
+    encoding: Encoding
+    matrix: Any
+    by_rank: bool
+    has_text_labels: bool
+    ranks: _core.Columns | None = None
+
+    @classmethod
+    def of(cls, table: Table, by_rank: bool, n_threads: int, shared: bool) -> Self:
+        if max(table.n_rows, table.n_columns) > _core.MAX_TRAINING_ROWS:
+            raise FeatureImportanceError(
+                f"X may have {_core.MAX_TRAINING_ROWS} rows and as many columns at most to grow "
+                f"trees on, got {table.n_rows} by {table.n_columns}"
+            )
+        encoding, matrix = Encoding.learn(table)
+        has_text_labels = all(isinstance(label, str) for label in table.labels or [None])
+        ranks = None
+        if shared and by_rank and not sparse.issparse(matrix):
+            ranks = _prepare(matrix, [], True, n_threads)
+        return cls(encoding, matrix, by_rank, has_text_labels, ranks)
+
+    def sample(self, rows: Indices, columns: Indices, n_threads: int) -> Sample:
+        matrix = self.matrix
+        if not np.array_equal(columns, np.arange(matrix.shape[1])):
+            matrix = matrix[:, columns]
+        if not np.array_equal(rows, np.arange(matrix.shape[0])):
+            matrix = matrix[rows] if sparse.issparse(matrix) else matrix.take(rows, axis=0)
+        if self.encoding.levels and matrix is self.matrix:
+            matrix = matrix.copy(order="K")
+        encoding = self.encoding.narrow(columns, matrix)
+        source = None if self.ranks is None else (self.ranks, rows, columns)
+        prepared = _prepare(matrix, list(encoding.levels), self.by_rank, n_threads, source)
+        return Sample(encoding, matrix, prepared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Ranking again where it lands costs less than sending the ranks.
+        shared = self.ranks is not None
+        return _rank_again, (self.encoding, self.matrix, self.by_rank, self.has_text_labels, shared)
+
+
+def _rank_again(
+    encoding: Encoding, matrix: Any, by_rank: bool, has_text_labels: bool, shared: bool
+) -> Ranked:
+    ranks = _prepare(matrix, [], True, 1) if shared else None
+    return Ranked(encoding, matrix, by_rank, has_text_labels, ranks)
+
+
+def _prepare(
+    matrix: Any,
+    categories: list[int],
+    by_rank: bool,
+    n_threads: int,
+    source: tuple[_core.Columns, Indices, Indices] | None = None,
+) -> _core.Columns:
+    n_columns = matrix.shape[1]
+    if sparse.issparse(matrix):
+        matrix = matrix.copy()
+        matrix.check_format()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        matrix = matrix.tocsc()
+    is_category = np.zeros(n_columns, np.uint8)
+    is_category[categories] = True
+    columns = _core.Columns(matrix, is_category, by_rank)
+
+    def prepare(part: slice) -> None:
+        if source is None:
+            columns.prepare(part.start, part.stop)
+        else:
+            columns.inherit(*source, part.start, part.stop)
+
+    step = max(1, _CELLS_PER_TASK * n_columns // max(1, matrix.size))
+    map_tasks(prepare, slices(n_columns, step), n_threads)
+    for column in categories if source else []:
+        columns.prepare(column, column + 1)
+    return columns

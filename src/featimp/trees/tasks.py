@@ -1,0 +1,108 @@
+"""The two tasks: what a classifier and a regressor make of y, and of the trees' mean."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import column_or_1d
+
+from featimp.arrays import Array, Floats
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import as_weights
+from featimp.trees.base import TreeModel
+from featimp.trees.growing import Problem
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
+    criterion: str = "gini"
+    class_weight: Mapping[Any, float] | str | None = None
+
+    _criteria = ("gini", "entropy", "log_loss")
+    _oob_attribute = "oob_decision_function_"
+    _oob_metric = staticmethod(accuracy_score)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows by `classes_`: each class's share of the row's leaf, averaged over the trees."""
+        return self._average(X)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row; among equals, the first."""
+        return self._decide(self.predict_proba(X))
+
+    def _decide(self, means: Floats) -> Array:
+        return np.asarray(self.classes_[means.argmax(axis=1)])
+
+    def _targets(self, y: Array) -> Floats:
+        """As `_pose` numbers them, with -1 for a class that the fit didn't have."""
+        labels, inverse = np.unique(y.reshape(-1), return_inverse=True)
+        numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
+        return np.array([[numbers.get(label, -1.0)] for label in labels.tolist()], float)[inverse]
+
+    def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
+        if y.size != len(y):
+            raise FeatureImportanceError(f"y must be one column of classes, got shape {y.shape}")
+        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        try:
+            classes, numbers = np.unique(y, return_inverse=True)
+        except TypeError as error:
+            raise FeatureImportanceError(f"y must hold labels of one type: {error}") from None
+        if any(isinstance(label, float | complex) and label != round(label.real) for label in classes.tolist()):
+            raise FeatureImportanceError(
+                "Unknown label type: y must hold classes, got continuous values, which need a "
+                "regressor"
+            )
+        balance = self.class_weight == "balanced_subsample" and self.bootstrap
+        if self.class_weight is not None and not balance:
+            by_class = self._class_weights(classes, y, np.bincount(numbers, weights))
+            weights = by_class[numbers] * (1 if weights is None else weights)
+        problem = Problem(numbers.astype(np.float64)[:, None], len(classes), weights, balance)
+        return problem, {"classes_": classes, "n_classes_": len(classes), "n_outputs_": 1}
+
+    def _class_weights(self, classes: Array, y: Array, masses: Array) -> Any:
+        if isinstance(self.class_weight, Mapping):
+            given = compute_class_weight(dict(self.class_weight), classes=classes, y=y)
+            return as_weights(given, len(classes), "class_weight")
+        share = masses.sum() / max(1, np.count_nonzero(masses))
+        return np.divide(share, masses, out=np.zeros(len(classes)), where=masses > 0)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeRegressor(RegressorMixin, TreeModel):  # type: ignore[misc]
+    criterion: str = "squared_error"
+
+    _criteria = ("squared_error",)
+    _oob_attribute = "oob_prediction_"
+    _oob_metric = staticmethod(r2_score)
+
+    def predict(self, X: Any) -> Floats:
+        """The mean target of each row's leaf, averaged over the trees."""
+        return self._decide(self._average(X))
+
+    def _decide(self, means: Floats) -> Floats:
+        return means[:, 0] if self.n_outputs_ == 1 else means
+
+    def _targets(self, y: Array) -> Floats:
+        if y.dtype.kind in "cmM":
+            raise FeatureImportanceError(f"y must hold real numbers, got {y.dtype}")
+        try:
+            return y.astype(np.float64).reshape(len(y), -1)
+        except (TypeError, ValueError) as error:
+            raise FeatureImportanceError(f"y must hold numbers: {error}") from None
+
+    def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
+        targets = self._targets(y)
+        return Problem(targets, 0, weights), {"n_outputs_": targets.shape[1]}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -13,8 +13,18 @@ from featimp.results.importances import Importances
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
 from featimp.structure.clusters import cluster_features
 from featimp.structure.components import orthogonal_features, pca_rank_correlation
+from featimp.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
 
 __all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "mean_decrease_impurity",
+    "oob_impurity_importance",
     "CombinatorialPurgedKFold",
     "Comparison",
     "EmptyInputError",

@@ -41,12 +41,6 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
     def _decide(self, means: Floats) -> Array:
         return np.asarray(self.classes_[means.argmax(axis=1)])
 
-    def _targets(self, y: Array) -> Floats:
-        """As `_pose` numbers them, with -1 for a class that the fit didn't have."""
-        labels, inverse = np.unique(y.reshape(-1), return_inverse=True)
-        numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
-        return np.array([[numbers.get(label, -1.0)] for label in labels.tolist()], float)[inverse]
-
     def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
         if y.size != len(y):
             raise FeatureImportanceError(f"y must be one column of classes, got shape {y.shape}")
@@ -55,7 +49,8 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
             classes, numbers = np.unique(y, return_inverse=True)
         except TypeError as error:
             raise FeatureImportanceError(f"y must hold labels of one type: {error}") from None
-        if any(isinstance(label, float | complex) and label != round(label.real) for label in classes.tolist()):
+        fractional = (label for label in classes.tolist() if isinstance(label, float | complex))
+        if any(label != round(label.real) for label in fractional):
             raise FeatureImportanceError(
                 "Unknown label type: y must hold classes, got continuous values, which need a "
                 "regressor"
@@ -90,19 +85,28 @@ class TreeRegressor(RegressorMixin, TreeModel):  # type: ignore[misc]
     def _decide(self, means: Floats) -> Floats:
         return means[:, 0] if self.n_outputs_ == 1 else means
 
-    def _targets(self, y: Array) -> Floats:
-        if y.dtype.kind in "cmM":
-            raise FeatureImportanceError(f"y must hold real numbers, got {y.dtype}")
-        try:
-            return y.astype(np.float64).reshape(len(y), -1)
-        except (TypeError, ValueError) as error:
-            raise FeatureImportanceError(f"y must hold numbers: {error}") from None
-
     def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
-        targets = self._targets(y)
+        targets = real_targets(y)
         return Problem(targets, 0, weights), {"n_outputs_": targets.shape[1]}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def real_targets(y: Array) -> Floats:
+    """Rows by outputs."""
+    if y.dtype.kind in "cmM":
+        raise FeatureImportanceError(f"y must hold real numbers, got {y.dtype}")
+    try:
+        return y.astype(np.float64).reshape(len(y), -1)
+    except (TypeError, ValueError) as error:
+        raise FeatureImportanceError(f"y must hold numbers: {error}") from None
+
+
+def class_numbers(y: Array, classes: Array) -> Floats:
+    """One column of positions in `classes`, with -1 for any other label."""
+    labels, inverse = np.unique(y.reshape(-1), return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    return np.array([[numbers.get(label, -1)] for label in labels.tolist()], np.float64)[inverse]

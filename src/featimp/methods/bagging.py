@@ -1,0 +1,115 @@
+"""Which rows each tree of a forest was not trained on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from featimp.arrays import Array, Floats
+from featimp.errors import FeatureImportanceError, LengthMismatchError
+from featimp.inputs.table import Table
+from featimp.inputs.vectors import as_target
+from featimp.readers.identity import kind_of
+from featimp.readers.sklearn_forests import FORESTS, leaf_values
+from featimp.trees.bags import checksum
+from featimp.trees.base import TreeModel
+from featimp.trees.tasks import class_numbers, real_targets
+
+_CHECKED_TREES = 3
+
+
+def out_of_bag_mask(forest: Any, table: Table, y: Any) -> NDArray[np.uint8]:
+    """Trees by rows: 1 where the tree didn't train on the row.
+
+    The forest is ours or scikit-learn's, with a bootstrap. Other data than it was fitted on, or
+    the same rows in another order, is an error.
+    """
+    if not (isinstance(forest, TreeModel) or kind_of(forest) in FORESTS):
+        raise FeatureImportanceError(
+            "forest must be a random forest or extra trees, from featimp or scikit-learn, "
+            f"got {type(forest).__name__}"
+        )
+    check_is_fitted(forest)
+    is_ours = isinstance(forest, TreeModel)
+    if not (forest._bags if is_ours else forest._n_samples_bootstrap):
+        raise FeatureImportanceError(
+            "forest must be fitted with bootstrap=True to have out-of-bag rows, got "
+            f"{type(forest).__name__} without a bootstrap"
+        )
+    n_rows = forest._bags.n_rows if is_ours else forest._n_samples
+    if table.n_rows != n_rows:
+        raise LengthMismatchError(
+            f"X must be the {n_rows} rows that the forest was trained on, got {table.n_rows} rows"
+        )
+    targets = _targets(forest, as_target(y, n_rows))
+    mask = (_own_mask if is_ours else _sklearn_mask)(forest, table, targets)
+    if mask is None:
+        raise FeatureImportanceError(
+            "X and y must be the training data, in the order of fit, got rows or targets that the "
+            "trees can't have been grown on"
+        )
+    return mask
+
+
+def target_columns(forest: Any, y: Array) -> Floats:
+    """Rows by the forest's outputs: the targets, or for classes 1 under the row's own."""
+    return _spread(forest, _targets(forest, y))
+
+
+def _targets(forest: Any, y: Array) -> Floats:
+    if not is_classifier(forest):
+        return real_targets(y)
+    if forest.n_outputs_ > 1 or y.size != len(y):
+        raise FeatureImportanceError("y must be one column of classes, got several outputs")
+    return class_numbers(y, forest.classes_)
+
+
+def _spread(forest: Any, targets: Floats) -> Floats:
+    if is_classifier(forest):
+        return np.asarray(targets == np.arange(len(forest.classes_)), np.float64)
+    return targets
+
+
+def _own_mask(forest: Any, table: Table, targets: Floats) -> NDArray[np.uint8] | None:
+    bags, matrix = forest._bags, forest._matrix(table)
+    rows = bags.drawable_rows() if len(bags.weightless_rows) else slice(None)
+    if checksum(matrix[rows], targets[rows]) != bags.checksum:
+        return None
+    mask = np.ones((len(bags.seeds), bags.n_rows), np.uint8)
+    mask[:, rows] = bags.out_of_bag()
+    return mask
+
+
+def _sklearn_mask(forest: Any, table: Table, targets: Floats) -> NDArray[np.uint8] | None:
+    matrix, outputs = forest._validate_X_predict(table.native), _spread(forest, targets)
+    mask = np.empty((len(forest.estimators_), table.n_rows), np.uint8)
+    for index, drawn in enumerate(forest._get_estimators_indices()):
+        counts = np.bincount(drawn, minlength=table.n_rows)
+        mask[index] = counts == 0
+        if index < _CHECKED_TREES and not _grew_on(forest, index, matrix, outputs, counts):
+            return None
+    return mask
+
+
+def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Array) -> bool:
+    """Whether the drawn rows fill the tree's leaves as its training rows did."""
+    member = forest.estimators_[index]
+    tree, values = member.tree_, leaf_values(member)
+    is_leaf = tree.children_left < 0
+    reached = member.apply(matrix, check_input=False)
+
+    def by_leaf(amounts: Array) -> Array:
+        return np.asarray(np.bincount(reached, amounts, tree.node_count)[is_leaf])
+
+    rows, masses = by_leaf(counts > 0), by_leaf(counts)
+    if values.shape[1] != outputs.shape[1] or np.any(rows < tree.n_node_samples[is_leaf]):
+        return False
+    # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
+    is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
+    if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
+        has_weights = forest._sample_weight is not None or forest.class_weight is not None
+        return has_weights or not is_mean
+    means = np.column_stack([by_leaf(counts * output) / masses for output in outputs.T])
+    return np.allclose(means, values[is_leaf], rtol=0, atol=1e-6 * np.abs(outputs).max())

@@ -8,26 +8,29 @@ from featimp.errors import (
     RaggedInputError,
     SplitIndexError,
 )
+from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
 from featimp.structure.clusters import cluster_features
 from featimp.structure.components import orthogonal_features, pca_rank_correlation
-from featimp.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
+from featimp.trees.estimators import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 __all__ = [
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "mean_decrease_impurity",
-    "oob_impurity_importance",
     "CombinatorialPurgedKFold",
     "Comparison",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "EmptyInputError",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "FeatureImportanceError",
     "Importances",
     "LengthMismatchError",
@@ -35,9 +38,13 @@ __all__ = [
     "PurgedKFold",
     "PurgedWalkForward",
     "RaggedInputError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "SplitIndexError",
     "cluster_features",
     "compare",
+    "mean_decrease_impurity",
+    "oob_impurity_importance",
     "orthogonal_features",
     "pca_rank_correlation",
 ]

@@ -5,7 +5,6 @@ from functools import cache
 from numbers import Integral
 from typing import Any, Literal
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
@@ -17,8 +16,9 @@ from sklearn.utils import check_random_state
 from featimp.arrays import Array, Floats, Indices, Matrix, Seed
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import column_names
-from featimp.inputs.table import FrameTable, Table, as_table
+from featimp.inputs.table import Table, as_table
 from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
+from featimp.trees.encoding import Encoding
 
 # The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
 CUTS = np.linspace(0.95, 0.3, 14)
@@ -97,18 +97,10 @@ def _group_name(group: list[int], names: list[str]) -> str:
 
 def _ordered_values(table: Table) -> Matrix:
     """Numbers in the order of each column's values; zeros for a column that has no order."""
-    if not isinstance(table, FrameTable):
-        return table.to_matrix()
-    matrix = np.zeros((table.n_rows, table.n_columns), order="F")
-    numeric = []
-    for position, column in enumerate(table.frame.iter_columns()):
-        if column.dtype in (nw.Datetime, nw.Date):
-            matrix[:, position] = column.dt.timestamp("us").cast(nw.Float64).to_numpy()
-        elif column.dtype.is_numeric() or column.dtype == nw.Boolean:
-            numeric.append(position)
-    if numeric:
-        matrix[:, numeric] = table.take_columns(numeric).to_matrix()
-    return matrix
+    encoding, matrix = Encoding.learn(table)
+    if encoding.levels:
+        matrix[:, list(encoding.levels)] = 0
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def _distances(matrix: Matrix) -> Floats:

@@ -8,6 +8,7 @@ from featimp.errors import (
     RaggedInputError,
     SplitIndexError,
 )
+from featimp.methods.boruta import BorutaSelector
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
@@ -24,6 +25,7 @@ from featimp.trees.estimators import (
 )
 
 __all__ = [
+    "BorutaSelector",
     "CombinatorialPurgedKFold",
     "Comparison",
     "DecisionTreeClassifier",

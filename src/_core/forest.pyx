@@ -79,6 +79,10 @@ cdef class Forest:
         return True
 
     @property
+    def n_nodes(self):
+        return sum([tree.n_nodes for tree in self.trees])
+
+    @property
     def base(self):
         return copy_out(self.start, self.n_outputs, np.float64)
 

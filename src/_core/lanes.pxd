@@ -1,7 +1,7 @@
 # Lanes: a row's donor values for one column, one per repeat, compared and updated all at once.
 
 from cython cimport floating
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -57,3 +57,15 @@ cdef inline double on_grid(double value, double shift) noexcept nogil:
     # Fixed point inside a double: rounded to the last place of `shift`, values add up exactly, so
     # equal sets of them give equal totals in any order.
     return (value + shift) - shift
+
+
+cdef extern from *:
+    """
+    #if defined(_MSC_VER)
+    #include <intrin.h>
+    static int fi_lowest_bit(uint64_t word) { unsigned long i; _BitScanForward64(&i, word); return i; }
+    #else
+    #define fi_lowest_bit __builtin_ctzll
+    #endif
+    """
+    int lowest_bit "fi_lowest_bit"(uint64_t word) nogil

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 cdef enum:
     CACHE_LINE = 64
@@ -28,6 +28,13 @@ cdef class Arena:
 
     cdef void* take_zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         return memset(self.take(count, item_size), 0, count * item_size)
+
+    cdef void* enlarge(
+        self, const void* items, Py_ssize_t count, Py_ssize_t capacity, Py_ssize_t item_size
+    ) except NULL nogil:
+        """A copy of `count` items with room for `capacity`."""
+        cdef void* larger = self.take(capacity, item_size)
+        return memcpy(larger, items, count * item_size) if count else larger
 
     def __dealloc__(self):
         cdef void** block

@@ -1,6 +1,6 @@
 # Adding up what each row loses, in row order, so that no total depends on threads or tiles.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 
 def tally_losses(
@@ -38,3 +38,45 @@ def tally_losses(
                     credits[first_row + row, group] += received
                     for lane in range(n_lanes):
                         credits[donors[lane, row], group] += cell[lane]
+
+
+def tally_steps(
+    const double[::1] losses not None,
+    const int64_t[::1] bounds not None,
+    const int32_t[:, ::1] steps not None,
+    const double[::1] share_below not None,
+    double[:, ::1] received not None,
+    double[::1] lent not None,
+):
+    """Add the exact walk's steps to `received[row, group]`, each by its share of the donors, and
+    to `lent`, whose running sum over a group's levels is then what a row of that level lent."""
+    cdef Py_ssize_t n_levels = lent.shape[0], row, step, group, low, high
+    check_shape("steps", (steps.shape[0], steps.shape[1]), (losses.shape[0], 3))
+    check_shape("share_below", (share_below.shape[0],), (n_levels,))
+    check_bounds(bounds, received.shape[0], losses.shape[0])
+    with nogil:
+        for row in range(received.shape[0]):
+            for step in range(bounds[row], bounds[row + 1]):
+                group, low, high = steps[step, 0], steps[step, 1], steps[step, 2]
+                if not (0 <= group < received.shape[1] and 0 <= low <= high < n_levels):
+                    with gil:
+                        raise ValueError(f"step {step} is out of range")
+                received[row, group] += losses[step] * (share_below[high] - share_below[low])
+                lent[low] += losses[step]
+                lent[high] -= losses[step]
+
+
+def column_moments(const double[:, ::1] values not None):
+    """Each column's sum of first, second and fourth powers, taken in row order."""
+    found = np.zeros((3, values.shape[1]))
+    cdef double[:, ::1] sums = found
+    cdef Py_ssize_t row, column
+    cdef double value
+    with nogil:
+        for row in range(values.shape[0]):
+            for column in range(values.shape[1]):
+                value = values[row, column]
+                sums[0, column] += value
+                sums[1, column] += value * value
+                sums[2, column] += (value * value) * (value * value)
+    return found

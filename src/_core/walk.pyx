@@ -200,9 +200,11 @@ cdef inline void add_own_leaf(
     cdef Walk walk = shared[0]
     cdef Py_ssize_t leaf = walk.own_leaf[row], group, k
     cdef Py_ssize_t width = 1 if walk.last_only else tree.width
-    cdef const double* values = &tree.nodes[leaf].threshold if width == 1 else leaf_values(tree, leaf)
+    cdef const double* values = &tree.nodes[leaf].threshold
     cdef double* sums = walk.own_sums + row * walk.n_outputs + tree.output
     cdef uint16_t* on_path = walk.on_path + row * (walk.n_groups + 1)
+    if width > 1:
+        values = leaf_values(tree, leaf)
     for k in range(width):
         sums[k] += on_grid(values[k], walk.shift)
         if single_precision:

@@ -10,6 +10,7 @@ from featimp.errors import (
 )
 from featimp.methods.boruta import BorutaSelector
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
+from featimp.methods.permutation import permutation_importance
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
@@ -49,4 +50,5 @@ __all__ = [
     "oob_impurity_importance",
     "orthogonal_features",
     "pca_rank_correlation",
+    "permutation_importance",
 ]

@@ -1,10 +1,11 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from enum import IntEnum
 from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from featimp.arrays import Floats, Indices, Matrix
+from featimp.arrays import Array, Floats, Indices, Matrix, Positions
 
 # tree.pyx
 
@@ -51,6 +52,12 @@ class Forest:
     def single_precision(self) -> bool: ...
     @property
     def has_exact_sums(self) -> bool: ...
+    @property
+    def largest_sum(self) -> float: ...
+    @property
+    def smallest_value(self) -> float: ...
+    @property
+    def n_nodes(self) -> int: ...
     def used_features(self) -> NDArray[np.bool_]: ...
 
 # predict.pyx
@@ -123,3 +130,107 @@ def credit_paths(
 
 def parse_numbers(text: bytes) -> Floats: ...
 def parse_ubjson(data: bytes) -> Any: ...
+
+# shuffle.pyx
+
+def shuffle_words(
+    column: Array, rows: Indices | None, bit_generator: np.random.BitGenerator
+) -> None: ...
+
+# descend.pyx, walk.pyx, linear.pyx
+
+def grid_shift(largest_sum: float) -> float: ...
+def forked_walk(
+    forest: Forest,
+    X: Matrix,
+    first_row: int,
+    donors: Positions,
+    group_of: Positions,
+    own: Floats,
+    out: Floats,
+    ordered: bool,
+    averaged: bool,
+    voters: NDArray[np.uint8] | None = None,
+) -> None: ...
+def exchange_terms(
+    X: Matrix,
+    first_row: int,
+    donors: Positions,
+    group_of: Positions,
+    weights: Floats,
+    own: Floats,
+    shift: float,
+    out: Floats,
+) -> None: ...
+
+# turns.pyx, exact.pyx
+
+@final
+class Turns:
+    def __new__(
+        cls, forest: Forest, group_of: Positions, starts: Indices, at_levels: Callable[[int], Floats]
+    ) -> Self: ...
+
+def exact_walk(
+    turns: Turns, X: Matrix, own: Floats, voters: NDArray[np.uint8] | None = None
+) -> tuple[Indices, Positions, Floats]: ...
+
+# row_scores.pyx, column_scores.pyx
+
+class Loss(IntEnum):
+    MISMATCH = 0
+    LOG_LOSS = 1
+    BRIER = 2
+    SQUARED_ERROR = 3
+    ABSOLUTE_ERROR = 4
+
+class Average(IntEnum):
+    BINARY_F1 = 0
+    MACRO_F1 = 1
+    WEIGHTED_F1 = 2
+    MACRO_RECALL = 3
+
+def excess_losses(
+    loss: Loss,
+    responses: Array,
+    bounds: Indices,
+    own: Array | None,
+    truth: Floats,
+    scales: Floats,
+    weights: Floats,
+    out: Floats,
+) -> None: ...
+def close_calls(raw: Floats, middle: float, margin: float) -> Indices: ...
+def confusion_score(
+    average: Average,
+    truth: Indices,
+    predicted: Indices,
+    weights: Floats,
+    n_classes: int,
+    positive: int,
+    influence: Floats | None = None,
+) -> float: ...
+def ranking_score(
+    is_precision: bool,
+    scores: Floats,
+    order: Indices,
+    is_positive: NDArray[np.uint8],
+    weights: Floats,
+    influence: Floats,
+) -> float: ...
+def negated_rmse(truth: Floats, predicted: Floats, weights: Floats, influence: Floats) -> float: ...
+
+# tally.pyx
+
+def tally_losses(
+    losses: Floats, first_row: int, donors: Positions, totals: Floats, credits: Floats | None
+) -> None: ...
+def tally_steps(
+    losses: Floats,
+    bounds: Indices,
+    steps: Positions,
+    share_below: Floats,
+    received: Floats,
+    lent: Floats,
+) -> None: ...
+def column_moments(values: Floats) -> Floats: ...

@@ -8,5 +8,6 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+Positions: TypeAlias = NDArray[np.int32]  # where there are too many for 64 bits each
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 Seed: TypeAlias = int | np.random.RandomState | None

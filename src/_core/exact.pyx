@@ -1,0 +1,272 @@
+# The exact walk: every row's outputs as a step function of the donor, over all donors at once.
+# An item carries a span of levels in place of lanes.
+
+cimport cython
+from cython cimport floating
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from lanes cimport lowest_bit, on_grid
+from nodes cimport LEAF, TreeView, next_node
+
+cdef struct Span:
+    int32_t low
+    int32_t high
+
+# What one leaf changes in one output, over a span. Each row and group has a chain of them.
+cdef struct Change:
+    double amount
+    Span span
+    int32_t output
+    int32_t previous
+
+
+@cython.final
+@cython.internal
+@cython.auto_pickle(False)
+cdef class ExactWalk:
+    cdef Arena arena
+    cdef Turns turns
+    cdef Block block
+    cdef Queues queues
+    cdef Span* spans
+    cdef Py_ssize_t n_spans
+    cdef Py_ssize_t capacity  # of the spans, and so of each queue
+    cdef Change* changes
+    cdef Py_ssize_t n_changes
+    cdef Py_ssize_t change_capacity
+    cdef int32_t* last_change  # [row, group]; 0 for none
+    cdef int64_t* last_visit  # [group]
+    cdef int64_t visit
+    cdef int32_t* own_leaf  # [row]
+    cdef double shift
+    cdef bint last_only
+
+    cdef inline int reserve(self, Py_ssize_t extra) except -1 nogil:
+        cdef Queues* queues = &self.queues
+        if self.n_spans + extra < self.capacity:
+            return 0
+        self.capacity = 2 * (self.n_spans + extra + 1)
+        self.spans = <Span*>self.arena.enlarge(
+            self.spans, self.n_spans, self.capacity, sizeof(Span)
+        )
+        queues.moving = self.enlarged(queues.moving, queues.n_moving)
+        queues.forking = self.enlarged(queues.forking, queues.n_forking)
+        queues.arrived = self.enlarged(queues.arrived, queues.n_arrived)
+        return 0
+
+    cdef Item* enlarged(self, Item* items, Py_ssize_t count) except NULL nogil:
+        return <Item*>self.arena.enlarge(items, count, self.capacity, sizeof(Item))
+
+    cdef inline void push(
+        self, Item item, int32_t low, int32_t high, bint wanted
+    ) noexcept nogil:
+        item.donors = self.n_spans
+        self.spans[self.n_spans] = Span(low, high)
+        self.queues.moving[self.queues.n_moving] = item
+        self.n_spans += wanted
+        self.queues.n_moving += wanted
+
+    cdef inline int start_row(self, const TreeView* tree, int32_t row, bint plain) except -1 nogil:
+        """Follow the row's own path, and start all of a group's levels where it is first tested."""
+        cdef int32_t at = 0, group
+        self.reserve(self.turns.n_groups)
+        self.visit += 1
+        while tree.nodes[at].feature != LEAF:
+            group = self.block.group_of[tree.nodes[at].feature]
+            if group != UNSHUFFLED:
+                self.push(
+                    Item(at, group, row, 0), 0, self.turns.n_levels(group),
+                    self.last_visit[group] != self.visit,
+                )
+                self.last_visit[group] = self.visit
+            at = next_node(tree, at, self.block.rows + row * self.block.stride, plain)
+        self.own_leaf[row] = at
+        return 0
+
+    cdef int split(self, const TreeView* tree, const Py_ssize_t* first_turn) except -1 nogil:
+        cdef Py_ssize_t i, side
+        cdef const int32_t* turn
+        cdef int32_t child, low, high
+        cdef Item item
+        self.reserve(2 * self.queues.n_forking)
+        for i in range(self.queues.n_forking):
+            item = self.queues.forking[i]
+            low, high = self.spans[item.donors].low, self.spans[item.donors].high
+            turn = self.turns.turns + first_turn[item.node]
+            child = item.node = tree.nodes[item.node].child
+            if turn[1] == NO_TURN:
+                self.push(item, low, min(high, turn[0]), low < turn[0])
+                item.node = child + 1
+                self.push(item, max(low, turn[0]), high, turn[0] < high)
+                continue
+            side = 0
+            while low < high:
+                self.reserve(2 * self.queues.n_forking)
+                item.node = child + side % 2
+                self.push(item, low, min(high, turn[side]), low < turn[side])
+                low = max(low, turn[side])
+                side += 1
+        self.queues.n_forking = 0
+        return 0
+
+    cdef inline double value(
+        self, const TreeView* tree, Py_ssize_t leaf, Py_ssize_t k
+    ) noexcept nogil:
+        if self.last_only:
+            return on_grid(tree.nodes[leaf].threshold, self.shift)
+        return on_grid(leaf_values(tree, leaf)[k], self.shift)
+
+    cdef int record_arrivals(self, const TreeView* tree) except -1 nogil:
+        cdef Py_ssize_t width = 1 if self.last_only else tree.width, i, k
+        cdef Py_ssize_t needed = self.n_changes + self.queues.n_arrived * width + 1
+        cdef int32_t* last
+        cdef double amount
+        cdef Item item
+        if needed > INT32_MAX:
+            with gil:
+                raise MemoryError("one row reaches more than 2**31 leaves")
+        if needed > self.change_capacity:
+            self.changes = <Change*>self.arena.enlarge(
+                self.changes, min(self.n_changes, self.change_capacity), 4 * needed, sizeof(Change)
+            )
+            self.change_capacity = 4 * needed
+        for i in range(self.queues.n_arrived):
+            item = self.queues.arrived[i]
+            last = self.last_change + item.row * self.turns.n_groups + item.group
+            for k in range(width):
+                amount = self.value(tree, item.node, k)
+                amount -= self.value(tree, self.own_leaf[item.row], k)
+                self.changes[self.n_changes] = Change(
+                    amount, self.spans[item.donors], tree.output + k, last[0]
+                )
+                last[0] = select(amount != 0, self.n_changes, last[0])
+                self.n_changes += amount != 0
+        return 0
+
+    cdef int walk_rows(
+        self, Py_ssize_t t, const unsigned char[:, :] voters, double[:, ::1] own, bint plain
+    ) except -1 nogil:
+        cdef const TreeView* tree = self.turns.forest.views + t
+        cdef Py_ssize_t row, k
+        self.n_spans = self.queues.n_arrived = 0
+        for row in range(own.shape[0]):
+            if voters is None or voters[t, row]:
+                if plain:
+                    self.start_row(tree, row, True)
+                else:
+                    self.start_row(tree, row, False)
+                for k in range(1 if self.last_only else tree.width):
+                    own[row, tree.output + k] += self.value(tree, self.own_leaf[row], k)
+        while self.queues.n_moving:
+            if plain:
+                advance(&self.queues, tree, &self.block, True)
+            else:
+                advance(&self.queues, tree, &self.block, False)
+            self.split(tree, self.turns.first_turn[t])
+        return self.record_arrivals(tree)
+
+
+# Sorts a chain's ends for free: jumps by level, and a two-tier bit set of the levels that have one.
+cdef struct Sweep:
+    double* jumps
+    uint64_t* marks
+    uint64_t* marked_words
+    Py_ssize_t n_outputs
+
+
+cdef inline void add_jump(Sweep* sweep, size_t level, int32_t output, double amount) noexcept nogil:
+    sweep.jumps[level * sweep.n_outputs + output] += amount
+    sweep.marks[level // 64] |= 1ULL << level % 64
+    sweep.marked_words[level // 4096] |= 1ULL << level // 64 % 64
+
+
+cdef inline Py_ssize_t write_steps(
+    Sweep* sweep, Py_ssize_t n_levels, int32_t group, int32_t offset, const double* own,
+    int32_t* steps, double* raw,
+) noexcept nogil:
+    """Write the steps that differ from `own`, clear the sweep, and return their number."""
+    cdef Py_ssize_t width = sweep.n_outputs, count = 0, top, word, level, k
+    cdef const double* before = own
+    cdef bint differs = False
+    cdef uint64_t words, marks
+    for top in range(n_levels // 4096 + 1):
+        words, sweep.marked_words[top] = sweep.marked_words[top], 0
+        while words:
+            word = 64 * top + lowest_bit(words)
+            words &= words - 1
+            marks, sweep.marks[word] = sweep.marks[word], 0
+            while marks:
+                level = 64 * word + lowest_bit(marks)
+                marks &= marks - 1
+                steps[3 * count + 2] = offset + level
+                count += differs
+                steps[3 * count], steps[3 * count + 1] = group, offset + level
+                differs = False
+                for k in range(width):
+                    raw[count * width + k] = before[k] + sweep.jumps[level * width + k]
+                    sweep.jumps[level * width + k] = 0
+                    differs |= raw[count * width + k] != own[k]
+                before = raw + count * width
+    return count
+
+
+def exact_walk(
+    Turns turns not None,
+    const floating[:, :] X not None,
+    double[:, ::1] own not None,
+    const unsigned char[:, :] voters=None,
+):
+    """Fill `own` with the raw sums of a few rows, and return (bounds, steps, raw). Row i's steps
+    are `bounds[i]:bounds[i + 1]`: each is a group, a first level and an end, and its raw sums."""
+    cdef Forest forest = turns.forest
+    cdef Py_ssize_t n_rows = X.shape[0], width = own.shape[1], n_groups = turns.n_groups
+    check_shape("X", (n_rows, X.shape[1]), (own.shape[0], forest.n_features))
+    if voters is not None:
+        check_shape("voters", (voters.shape[0], voters.shape[1]), (forest.n_trees, n_rows))
+    cdef ExactWalk walk = ExactWalk()
+    cdef Arena arena = Arena()
+    walk.arena, walk.turns, walk.n_changes = arena, turns, 1
+    walk.last_only = forest.takes_last_only(width)
+    walk.shift = grid_shift(forest.largest_sum)
+    open_block(&walk.block, arena, turns.group_of, n_groups, n_rows)
+    walk.last_change = <int32_t*>arena.take_zeros(n_rows * n_groups, sizeof(int32_t))
+    walk.last_visit = <int64_t*>arena.take_zeros(n_groups, sizeof(int64_t))
+    walk.own_leaf = <int32_t*>arena.take(n_rows, sizeof(int32_t))
+    cdef Py_ssize_t row, group, t, count = 0
+    cdef bint plain
+    with nogil:
+        plain = not (load_rows(X, 0, n_rows, walk.block.rows) or forest.has_categories)
+        for row in range(n_rows):
+            for t in range(width):
+                own[row, t] = on_grid(forest.start[t + walk.last_only], walk.shift)
+        for t in range(forest.n_trees):
+            walk.walk_rows(t, voters, own, plain)
+
+    cdef Py_ssize_t most = min(2 * walk.n_changes, n_rows * turns.starts[n_groups] + 1)
+    found = np.zeros(n_rows + 1, np.int64), np.empty((most, 3), np.int32), np.empty((most, width))
+    cdef int64_t[::1] bounds = found[0]
+    cdef int32_t[:, ::1] steps = found[1]
+    cdef double[:, ::1] raw = found[2]
+    cdef Sweep sweep = Sweep(
+        <double*>arena.take_zeros(turns.most_levels + 1, width * sizeof(double)),
+        <uint64_t*>arena.take_zeros(turns.most_levels // 64 + 1, 8),
+        <uint64_t*>arena.take_zeros(turns.most_levels // 4096 + 1, 8),
+        width,
+    )
+    cdef int32_t link
+    cdef Change change
+    with nogil:
+        for row in range(n_rows):
+            for group in range(n_groups):
+                link = walk.last_change[row * n_groups + group]
+                while link:
+                    change = walk.changes[link]
+                    add_jump(&sweep, change.span.low, change.output, change.amount)
+                    add_jump(&sweep, change.span.high, change.output, -change.amount)
+                    link = change.previous
+                count += write_steps(
+                    &sweep, turns.n_levels(group), group, turns.starts[group], &own[row, 0],
+                    &steps[count, 0], &raw[count, 0],
+                )
+            bounds[row + 1] = count
+    return found[0], found[1][:count], found[2][:count]

@@ -1,0 +1,119 @@
+# Turns: where each split changes direction along a group's distinct values, its levels.
+# A plain threshold turns once. NaN, category sets and one-hot columns add a few more turns.
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+
+from nodes cimport CATEGORICAL, TreeView, goes_right
+
+cdef enum:
+    NO_TURN = 0x7FFFFFFF
+
+# One column's value at each level of its group, cut into runs that never fall.
+cdef struct LevelValues:
+    double* values
+    int32_t* run_ends
+    Py_ssize_t n_levels
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Turns:
+    """Group g's levels are numbered from `starts[g]`, and followed by a spare that marks the end.
+    `at_levels(column)` gives a column's value at each. Any order works, and sorted is fast."""
+
+    cdef Arena arena
+    cdef Forest forest
+    cdef object group_of
+    cdef int64_t* starts
+    cdef Py_ssize_t n_groups
+    cdef Py_ssize_t most_levels
+    cdef Py_ssize_t** first_turn  # [tree][node], into `turns`
+    cdef int32_t* turns  # a node starts out left; its list ends with NO_TURN
+    cdef Py_ssize_t n_turns
+    cdef Py_ssize_t capacity
+
+    def __cinit__(
+        self, Forest forest not None, const int32_t[::1] group_of not None,
+        const int64_t[::1] starts not None, at_levels,
+    ):
+        cdef Py_ssize_t column, group, t, node
+        cdef Block block
+        self.arena, self.forest, self.group_of = Arena(), forest, np.array(group_of)
+        self.n_groups = starts.shape[0] - 1
+        check_shape("group_of", (group_of.shape[0],), (forest.n_features,))
+        check_bounds(starts, max(1, self.n_groups), INT32_MAX - 1)
+        self.starts = <int64_t*>self.arena.take(starts.shape[0], sizeof(int64_t))
+        for group in range(starts.shape[0]):
+            self.starts[group] = starts[group]
+        for group in range(self.n_groups):
+            if self.n_levels(group) < 1:
+                raise ValueError(f"group {group} must have a level")
+            self.most_levels = max(self.most_levels, self.n_levels(group))
+
+        cdef Arena scratch = Arena()
+        open_block(&block, scratch, group_of, self.n_groups, 0)
+        cdef LevelValues* columns = <LevelValues*>scratch.take(block.stride, sizeof(LevelValues))
+        for column in range(group_of.shape[0]):
+            group = group_of[column]
+            if group != UNSHUFFLED:
+                values = at_levels(column)
+                check_shape("a column's levels", values.shape, (self.n_levels(group),))
+                columns[column] = find_runs(values, scratch)
+
+        cdef const TreeView* tree
+        self.first_turn = <Py_ssize_t**>self.arena.take(forest.n_trees, sizeof(void*))
+        with nogil:
+            for t in range(forest.n_trees):
+                tree = forest.views + t
+                self.first_turn[t] = <Py_ssize_t*>self.arena.take(tree.n_nodes, sizeof(Py_ssize_t))
+                for node in range(tree.n_nodes):
+                    if block.group_of[tree.nodes[node].feature] != UNSHUFFLED:
+                        self.first_turn[t][node] = self.n_turns
+                        self.add_node(tree, node, columns + tree.nodes[node].feature)
+
+    cdef inline Py_ssize_t n_levels(self, Py_ssize_t group) noexcept nogil:
+        return self.starts[group + 1] - self.starts[group] - 1
+
+    cdef int add_node(
+        self, const TreeView* tree, Py_ssize_t node, const LevelValues* column
+    ) except -1 nogil:
+        cdef Py_ssize_t start = 0, end, cut, size, first = self.n_turns
+        cdef const int32_t* run_end = column.run_ends
+        cdef double threshold = tree.nodes[node].threshold
+        if self.n_turns + column.n_levels + 2 > self.capacity:
+            self.capacity = 2 * (self.n_turns + column.n_levels + 2)
+            self.turns = <int32_t*>self.arena.enlarge(self.turns, self.n_turns, self.capacity, 4)
+        while start < column.n_levels:
+            end = start + 1 if tree.flags[node] & CATEGORICAL else run_end[0]
+            run_end += 1
+            if end == start + 1:
+                cut = start + (not goes_right(tree, node, column.values[start]))
+            else:
+                cut, size = start, end - start
+                while size > 1:
+                    cut += size // 2 * (column.values[cut + size // 2 - 1] <= threshold)
+                    size -= size // 2
+                cut += column.values[cut] <= threshold
+            # An odd count of turns so far means heading right.
+            self.turns[self.n_turns] = start
+            self.n_turns += cut > start and (self.n_turns - first) % 2 == 1
+            self.turns[self.n_turns] = cut
+            self.n_turns += cut < end and (self.n_turns - first) % 2 == 0
+            start = end
+        self.turns[self.n_turns] = self.turns[self.n_turns + 1] = NO_TURN
+        self.n_turns += 1 + (self.n_turns == first)
+        return 0
+
+
+cdef LevelValues find_runs(const double[::1] values, Arena arena) except *:
+    cdef Py_ssize_t n = values.shape[0], level, n_runs = 0
+    cdef LevelValues column = LevelValues(
+        <double*>arena.take(n, sizeof(double)), <int32_t*>arena.take(n, sizeof(int32_t)), n
+    )
+    for level in range(n):
+        column.values[level] = values[level]
+        if level + 1 == n or not values[level] <= values[level + 1]:
+            column.run_ends[n_runs] = level + 1
+            n_runs += 1
+    return column

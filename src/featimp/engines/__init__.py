@@ -1,0 +1,1 @@
+"""A model's responses under every shuffle, and the drops in score that follow."""

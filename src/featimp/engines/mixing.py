@@ -1,0 +1,91 @@
+"""Tables in which some columns come from other rows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from featimp.arrays import Array, Positions
+from featimp.engines.engine import UNSHUFFLED
+from featimp.inputs.table import FrameTable, SparseTable, Table
+
+NO_GROUP = UNSHUFFLED - 1
+
+# A group, and the row that lends its columns to each row of one copy.
+Swap: TypeAlias = tuple[int, Positions]
+
+
+def mix_rows(X: Any, group_of: Positions, rows: Array, groups: Array, donors: Array) -> Any:
+    """New rows of an array or CSR matrix: each of `rows`, with its group from its donor."""
+    if not sparse.issparse(X):
+        return np.where(group_of == groups[:, None], X[donors], X[rows])
+    # By entries, since arithmetic would drop stored zeros, which XGBoost tells from absent ones.
+    own, lent = X[rows].tocoo(), X[donors].tocoo()
+    kept, taken = group_of[own.col] != groups[own.row], group_of[lent.col] == groups[lent.row]
+    data, row, column = (
+        np.concatenate([getattr(own, part)[kept], getattr(lent, part)[taken]])
+        for part in ("data", "row", "col")
+    )
+    return type(X)((data, (row, column)), shape=own.shape)
+
+
+class Mixer:
+    """Stacks copies of a table's rows, each with one group swapped, in the table's own type.
+
+    The stack is kept between calls, and only the swapped columns are written.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._stacked_rows = slice(0)
+        self._stack: Any = None
+        self._is_overwritten: bool | None = None  # by the model; None until seen
+
+    @contextmanager
+    def mixed(self, rows: slice, group_of: Positions, swaps: Sequence[Swap]) -> Iterator[Any]:
+        size = rows.stop - rows.start
+        own = np.tile(np.arange(rows.start, rows.stop), len(swaps))
+        groups = np.array([group for group, _ in swaps])
+        donors = np.concatenate([donors for _, donors in swaps])
+        if isinstance(self._table, SparseTable):
+            yield mix_rows(self._table.native, group_of, own, groups.repeat(size), donors)
+            return
+        if self._stack is None or self._stacked_rows != rows or len(self._stack) < len(own):
+            self._stack = None  # freed before the next is made
+            stack = self._table.take_rows(own)
+            self._stack = stack.frame if isinstance(stack, FrameTable) else stack.native
+            self._stacked_rows = rows
+        changes = [
+            (np.flatnonzero(group_of == group), np.flatnonzero((groups == group).repeat(size)))
+            for group in np.unique(groups)
+        ]
+        if isinstance(self._table, FrameTable):
+            yield self._mixed_frame(self._table, own, donors, changes)
+            return
+        stack, X = self._stack[: len(own)], self._table.native
+        for columns, places in changes:
+            stack[places[:, None], columns] = X[donors[places, None], columns]
+        yield stack
+        for columns, places in changes:
+            stack[places[:, None], columns] = X[own[places, None], columns]
+        if self._is_overwritten is None:
+            self._is_overwritten = not _is_same(stack[:size], X[rows])
+        if self._is_overwritten:
+            self._stack = None
+
+    def _mixed_frame(
+        self, table: FrameTable, own: Array, donors: Array, changes: list[tuple[Array, Array]]
+    ) -> Any:
+        frame = self._stack if len(self._stack) == len(own) else self._stack.head(len(own))
+        replaced = []
+        for columns, places in changes:
+            lenders = own.copy()
+            lenders[places] = donors[places]
+            replaced += [table.frame[:, int(column)][lenders] for column in columns]
+        return (frame.with_columns(replaced) if replaced else frame.clone()).to_native()
+
+
+def _is_same(first: Array, second: Array) -> bool:
+    return bool(((first == second) | (first != first) & (second != second)).all())

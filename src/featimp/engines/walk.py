@@ -1,0 +1,99 @@
+"""The engine for tree models: the forked walk."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from featimp import _core
+from featimp.arrays import Array, Floats, Indices
+from featimp.engines.compiled import CompiledEngine
+from featimp.engines.engine import Moves
+from featimp.readers.reading import Method, Reading
+
+# A tile takes milliseconds, so that threads share the work evenly and Ctrl-C is prompt.
+TILE_ROW_TREES = 1 << 15
+# Fixed point keeps too few digits of a smaller probability for its logarithm.
+SMALLEST_SHARE = 1e-5
+
+
+class WalkEngine(CompiledEngine):
+    """With `voters[tree, row]`, each row is predicted by the trees marked for it alone."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        X: Any,
+        sources: Indices,
+        methods: Sequence[Method],
+        is_classifier: bool,
+        tolerance: float,
+        voters: NDArray[np.uint8] | None = None,
+    ) -> None:
+        forest = reading.model
+        assert isinstance(forest, _core.Forest)
+        if sparse.issparse(X):
+            forest, used = _without_unused_columns(forest)
+            X, sources = X[:, used], sources[used]
+        super().__init__(reading, X, sources, methods)
+        self.forest, self.voters, self.is_classifier = forest, voters, is_classifier
+        n_trees = max(1, len(forest.trees))
+        self.reason = f"{n_trees} {'tree' if n_trees == 1 else 'trees'} read into the forked walk"
+        self.max_tile_rows = TILE_ROW_TREES // n_trees
+
+        is_vote_share = reading.averaged and is_classifier
+        digits = 23 if forest.single_precision else 51
+        rounding = 0.0 if forest.has_exact_sums else forest.largest_sum * 2.0**-digits
+        scale = n_trees if reading.averaged and voters is None else 1
+        self.vote_margin = 4 * n_trees * rounding / scale
+        # A booster's sums tie only where its leaves do, and fixed point keeps those ties.
+        tolerance = tolerance or (0.0 if reading.averaged or not is_classifier else 1e-11)
+        self.is_ordered = rounding > 0 and (
+            not rounding * n_trees**0.5 / scale <= tolerance
+            or (is_vote_share and forest.smallest_value < SMALLEST_SHARE)
+        )
+        self.n_outputs = forest.n_outputs
+        if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
+            self.n_outputs, self.tie = 1, 0.5
+
+    def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None:
+        X, first, donors = self.dense_block(rows, moves.donors)
+        _core.forked_walk(
+            self.forest,
+            X,
+            first,
+            donors,
+            moves.group_of,
+            own,
+            out,
+            self.is_ordered,
+            self.reading.averaged,
+            self.voters_of(rows),
+        )
+
+    def predict_again(self, X: Any, rows: Array) -> Floats:
+        raw = np.empty((len(rows), self.forest.n_outputs))
+        _core.predict(self.forest, self.dense(X), raw, self.voters_of(rows))
+        return raw / self.divisors(rows)
+
+    def voters_of(self, rows: slice | Array) -> NDArray[np.uint8] | None:
+        return None if self.voters is None else self.voters[:, rows]
+
+    def divisors(self, rows: slice | Array) -> Array:
+        """What each row's sums are divided by, as a column, or one number for all."""
+        if self.voters is not None:
+            return np.asarray(self.voters[:, rows].sum(axis=0)[:, None])
+        return np.array(len(self.forest.trees) if self.reading.averaged else 1)
+
+
+def _without_unused_columns(forest: _core.Forest) -> tuple[_core.Forest, Indices]:
+    """A sparse table is made dense a few rows at a time, and only in the columns that matter."""
+    is_used = forest.used_features()
+    is_used[0] = True
+    renumbered = np.cumsum(is_used, dtype=np.int64) - 1
+    arrays = (tree.arrays() for tree in forest.trees)
+    trees = [_core.Tree(**{**tree, "feature": renumbered[tree["feature"]]}) for tree in arrays]
+    compact = _core.Forest(trees, int(is_used.sum()), forest.base, forest.single_precision)
+    return compact, np.flatnonzero(is_used)

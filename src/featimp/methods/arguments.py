@@ -1,0 +1,99 @@
+"""The arguments that every scoring method shares, checked before any work."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from featimp.arrays import Array, Seed
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.features import FeatureChoice, Features, choose_features, column_names
+from featimp.inputs.table import Table, as_table
+from featimp.inputs.vectors import as_target, as_weights
+from featimp.results.importances import Importances
+from featimp.scoring.caller import classifies
+from featimp.scoring.scorers import (
+    Scorer,
+    Scoring,
+    Scorings,
+    accepts_weights,
+    as_scorers,
+    is_several,
+)
+from featimp.scoring.target import Target
+
+
+@dataclass(frozen=True)
+class Problem:
+    table: Table
+    target: Target
+    labels: Array | None  # every class in y, for a classifier
+    features: Features
+    scorers: list[Scorer]
+    is_several: bool
+
+    def package(self, results: dict[str, Importances]) -> Any:
+        """One result, or a dict of them where there are several scorers."""
+        is_one = not self.is_several and list(results) == [self.scorers[0].name]
+        return results[self.scorers[0].name] if is_one else results
+
+    def in_model_order(self, model: Any) -> "Problem":
+        """A frame's columns in the order that the model was fitted on."""
+        fitted = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+        if fitted is None or self.table.labels is None or len(fitted) != self.table.n_columns:
+            return self
+        expected, given = _comparable(fitted), _comparable(self.table.labels)
+        positions = {name: position for position, name in enumerate(given)}
+        if all(positions.get(name, at) == at for at, name in enumerate(expected)):
+            return self
+        if set(expected) != set(given) or len(positions) < len(given):
+            raise FeatureImportanceError(
+                f"X must have the columns that the model was fitted on. It lacks "
+                f"{sorted(set(expected) - set(given))} and adds {sorted(set(given) - set(expected))}"
+            )
+        order = [positions[name] for name in expected]
+        moved = np.argsort(order).tolist()
+        groups = [tuple(moved[column] for column in group) for group in self.features.groups]
+        features = Features(self.features.names, groups)
+        return replace(self, table=self.table.take_columns(order), features=features)
+
+
+def as_problem(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    scoring: Scoring | Scorings,
+    default: Callable[[Any], Scorer],
+    feature_names: Iterable[Any] | None,
+    features: FeatureChoice,
+) -> Problem:
+    table = as_table(X)
+    scorers = as_scorers(scoring, lambda: default(model))
+    needs_y = y is not None or any(scorer.methods for scorer in scorers)
+    values = as_target(y, table.n_rows) if needs_y else None
+    weights = as_weights(sample_weight, table.n_rows)
+    target = Target(y if hasattr(y, "iloc") else values, values, weights, table.n_rows)
+    for scorer in scorers if weights is not None else ():
+        if not (accepts_weights(model.score) if scorer.name == "score" else scorer.takes_weights):
+            raise FeatureImportanceError(
+                f"sample_weight needs a scorer that takes it, got {scorer.name!r}"
+            )
+    names = column_names(table.n_columns, table.labels, feature_names)
+    labels = target.labels if target.is_single and classifies(model) else None
+    chosen = choose_features(names, features)
+    return Problem(table, target, labels, chosen, scorers, is_several(scoring))
+
+
+def draw_seeds(random_state: Seed | np.random.Generator, count: int) -> list[int]:
+    """Seeds drawn as scikit-learn's permutation_importance draws its one."""
+    if isinstance(random_state, np.random.Generator):
+        return [int(seed) for seed in random_state.integers(2**31, size=count)]
+    generator = check_random_state(random_state)
+    return [int(generator.randint(2**31, dtype=np.int64)) for _ in range(count)]
+
+
+def _comparable(names: Iterable[Any]) -> list[str]:
+    return [str(name).replace(" ", "_") for name in names]  # as LightGBM stores them

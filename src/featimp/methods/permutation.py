@@ -1,0 +1,166 @@
+"""Permutation importance of a fitted model, on held-out or out-of-bag rows."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.random import sample_without_replacement
+
+from featimp.arrays import Indices, Seed
+from featimp.engines.choice import EngineChoice
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.features import FeatureChoice
+from featimp.inputs.vectors import as_codes
+from featimp.methods.arguments import Problem, as_problem, draw_seeds
+from featimp.methods.study import Repeats, Scored, Shuffling, Study
+from featimp.readers import as_estimator
+from featimp.results.importances import Importances, Uncertainty
+from featimp.runtime.progress import progress_bar
+from featimp.scoring.caller import Caller
+from featimp.scoring.scorers import Scoring, Scorings, own_score
+from featimp.scoring.target import model_classes
+
+
+def permutation_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Scoring | Scorings = None,
+    n_repeats: Repeats = 5,
+    max_samples: float = 1.0,
+    sample_weight: Any = None,
+    features: FeatureChoice = None,
+    feature_names: Iterable[Any] | None = None,
+    within: Any = None,
+    clusters: Any = None,
+    conditional: bool = False,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    engine: EngineChoice = "auto",
+    progress: bool | None = None,
+) -> Any:
+    """How far a fitted model's score drops when one feature is shuffled.
+
+    With the same `random_state` the values equal those of
+    `sklearn.inspection.permutation_importance`, repeat by repeat.
+
+    Parameters
+    ----------
+    estimator : fitted model
+    X : array, list of rows, frame or sparse matrix
+        Best held out from training.
+    y : array-like, or None if the scorer needs none
+    scoring : name, scorer or callable, or a list or dict of them
+        None is the model's own `score`.
+    n_repeats : int or "exact"
+        "exact" is the limit of infinitely many repeats, for tree models and scores that are means
+        over rows (and r2).
+    max_samples : int or float
+        The count or share of rows to use, for the baseline and the shuffles alike.
+    sample_weight : array-like
+        Weights the score.
+    features : list or dict
+        Names or positions to report on, or groups of them by name, which move together.
+    feature_names : list of str
+        For arrays; frames bring their own.
+    within : array-like
+        Shuffle only among rows with the same label.
+    clusters : array-like
+        Rows with the same label depend on each other, which the intervals allow for.
+    conditional : bool
+        Shuffle a feature only among rows that are alike in the other features.
+    random_state : int, RandomState or None
+    n_jobs : int or None
+        None runs compiled kernels on every core and calls the model serially. An integer sets both.
+    engine : {"auto", "predict", "compiled"}
+        "predict" only ever calls the model; "compiled" raises where it can't apply.
+    progress : bool or None
+        None shows a bar on a terminal or in a notebook after two seconds.
+
+    Returns
+    -------
+    Importances, or with several scorers a dict of them by name
+    """
+    model = as_estimator(estimator)
+    problem = as_problem(model, X, y, sample_weight, scoring, own_score, feature_names, features)
+    n_rows = problem.table.n_rows
+    shuffling = Shuffling(n_repeats, as_codes(within, n_rows, "within"), conditional, engine)
+    generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
+    count = _sample_size(max_samples, n_rows)
+    rows = None
+    if count < n_rows:
+        rows = sample_without_replacement(n_rows, count, random_state=generator)
+    return shuffle_fitted(
+        "permutation_importance",
+        model,
+        problem.in_model_order(model),
+        shuffling,
+        generator,
+        as_codes(clusters, n_rows, "clusters"),
+        n_jobs,
+        progress,
+        rows,
+    )
+
+
+def shuffle_fitted(
+    method: str,
+    model: Any,
+    problem: Problem,
+    shuffling: Shuffling,
+    generator: np.random.RandomState,
+    clusters: Indices | None,
+    n_jobs: int | None,
+    progress: bool | None,
+    rows: Indices | None,
+    voters: NDArray[np.uint8] | None = None,
+) -> Any:
+    table, target = problem.table, problem.target
+    caller = Caller(model, model_classes(model, target))
+    if rows is not None:
+        table, target, shuffling = table.take_rows(rows), target.take(rows), shuffling.take(rows)
+        clusters = None if clusters is None else clusters[rows]
+        voters = None if voters is None else voters[:, rows]
+    scored = Scored(caller, table, target, problem.labels, problem.scorers)
+    study = Study(scored, shuffling, generator, True, clusters, voters)
+    with progress_bar(1, "Shuffling", progress) as advance:
+        found = study.spread(problem.features.groups, n_jobs, advance)
+
+    sampled = "over the sampling of " + ("rows" if clusters is None else "clusters")
+    results = {}
+    for name, drops in found.items():
+        uncertainty: Uncertainty | str = (
+            f"each row's part in the score {name!r} is unknown, as it isn't a compiled one"
+        )
+        if drops.errors is not None:
+            uncertainty = Uncertainty(drops.errors[:, 0].copy(), drops.errors[:, 1].copy(), sampled)
+        results[name] = Importances(
+            problem.features.names,
+            drops.values,
+            method,
+            "exact" if shuffling.is_exact else "repeats",
+            uncertainty,
+            drops.baseline,
+            name,
+            cast(Any, drops.engine),
+            drops.reason,
+            f"{'conditional ' * shuffling.conditional}drop in {name}",
+        )
+    return problem.package(results)
+
+
+def _sample_size(max_samples: Any, n_rows: int) -> int:
+    count = 0
+    if isinstance(max_samples, Integral):
+        count = int(max_samples)
+    elif isinstance(max_samples, Real) and 0 < float(max_samples) <= 1:
+        count = int(float(max_samples) * n_rows)
+    if not 0 < count <= n_rows:
+        raise FeatureImportanceError(
+            f"max_samples must be a count or a share that gives 1 to {n_rows} rows, "
+            f"got {max_samples!r}"
+        )
+    return count

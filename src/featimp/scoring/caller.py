@@ -1,0 +1,74 @@
+"""Calling any model, with its answers in the form that readers' links give."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from featimp.arrays import Array, Indices
+from featimp.errors import FeatureImportanceError, PredictionCountError
+from featimp.readers.reading import Method
+
+
+def classifies(model: Any) -> bool:
+    if hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().estimator_type:
+        return bool(is_classifier(model))
+    return any(hasattr(model, name) for name in ("predict_proba", "classes_"))
+
+
+def locate_labels(labels: Array, classes: Array, source: str) -> Indices:
+    """Each label's position in `classes`, which needn't be sorted."""
+    order = np.argsort(classes)
+    try:
+        positions = order[np.searchsorted(classes, labels, sorter=order).clip(max=len(classes) - 1)]
+        unknown = labels[classes[positions] != labels]
+    except TypeError:
+        unknown = labels
+    if unknown.size:
+        raise FeatureImportanceError(
+            f"{source} must give one of the classes {classes.tolist()}, got {unknown.flat[0]!r}"
+        )
+    return positions.astype(np.int64, copy=False)
+
+
+class Caller:
+    """A fitted model. `classes` is None unless it predicts one class per row."""
+
+    def __init__(self, model: Any, classes: Array | None) -> None:
+        self.model = model
+        self.classes = classes
+
+    def offers(self, method: str) -> bool:
+        is_derived = method == "predict" and self.classes is not None
+        return hasattr(self.model, method) or (is_derived and hasattr(self.model, "predict_proba"))
+
+    def respond(self, method: Method, X: Any, n_rows: int) -> Array:
+        """A new array of rows by outputs."""
+        if not hasattr(self.model, method):
+            probabilities = self.respond("predict_proba", X, n_rows)
+            if probabilities.shape[1] <= 2:
+                return (probabilities[:, -1:] >= 0.5).astype(np.int64)
+            return probabilities.argmax(axis=1, keepdims=True).astype(np.int64)
+        answer = np.asarray(getattr(self.model, method)(X))
+        if answer.ndim not in (1, 2) or len(answer) != n_rows:
+            raise PredictionCountError(
+                f"{method} must return one prediction per row ({n_rows}), got shape {answer.shape}"
+            )
+        answer = answer.reshape(n_rows, -1)
+        if self.classes is not None:
+            n_classes = 1 if method == "predict" else len(self.classes)
+            if answer.shape[1] != n_classes and (answer.shape[1], n_classes) != (1, 2):
+                raise PredictionCountError(
+                    f"{method} must return {n_classes} values per row, got {answer.shape[1]}"
+                )
+            if method == "predict":
+                return locate_labels(answer, self.classes, method)
+        # A copy, since the answer may be a view of X.
+        answer = np.array(answer, answer.dtype if answer.dtype == np.float32 else float, order="C")
+        if not np.isfinite(answer).all():
+            raise FeatureImportanceError(f"{method} must return finite values, got NaN or infinity")
+        if method == "predict_proba" and not -1e-6 <= answer.min() <= answer.max() <= 1 + 1e-6:
+            raise FeatureImportanceError(
+                f"predict_proba must return values from 0 to 1, got {answer.min()} to {answer.max()}"
+            )
+        return answer

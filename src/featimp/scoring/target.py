@@ -1,0 +1,106 @@
+"""What predictions are scored against."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from featimp.arrays import Array, Floats, Indices
+from featimp.errors import FeatureImportanceError
+from featimp.readers.reading import Method
+from featimp.scoring.caller import classifies, locate_labels
+
+
+@dataclass(frozen=True)
+class Target:
+    """`given` is y as the user passed it, for their own code; `values` is y as an array."""
+
+    given: Any
+    values: Array | None
+    weights: Floats | None
+    n_rows: int
+
+    def take(self, rows: Indices) -> "Target":
+        if self.values is None:
+            given = values = None
+        else:
+            values = self.values[rows]
+            given = _safe_indexing(self.given, rows) if hasattr(self.given, "iloc") else values
+        weights = None if self.weights is None else self.weights[rows]
+        return Target(given, values, weights, len(rows))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The weights, adding up to 1."""
+        if self.weights is None:
+            return np.full(self.n_rows, 1 / self.n_rows)
+        if not self.weights.any():
+            raise FeatureImportanceError(
+                "sample_weight must be positive for some of the rows scored, got all zero weights"
+            )
+        scaled = self.weights / self.weights.max()
+        return np.asarray(scaled / scaled.sum())
+
+    @property
+    def is_single(self) -> bool:
+        return self.values is not None and self.values.size == self.n_rows
+
+    @cached_property
+    def labels(self) -> Array:
+        assert self.values is not None
+        try:
+            return np.unique(self.values)
+        except TypeError as error:
+            raise FeatureImportanceError(f"y must hold labels of one type: {error}") from None
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Rows by outputs."""
+        assert self.values is not None
+        try:
+            return np.require(self.values.reshape(self.n_rows, -1), np.float64, "CA")
+        except (TypeError, ValueError) as error:
+            raise FeatureImportanceError(f"y must hold numbers for this score: {error}") from None
+
+
+def model_classes(model: Any, trained_on: Target) -> Array | None:
+    """The classes behind a classifier's columns; None for any other model or several targets."""
+    if not (trained_on.is_single and classifies(model)):
+        return None
+    if hasattr(model, "classes_"):
+        return np.asarray(model.classes_)
+    labels = trained_on.labels
+    return np.array([0, 1]) if labels.tolist() in ([0], [1]) else labels
+
+
+class Classes:
+    """Every class in play. A fold's model may know only some, and its answers are spread to all."""
+
+    def __init__(self, known: Array, labels: Array) -> None:
+        if not set(known.tolist()) & set(labels.tolist()):
+            raise FeatureImportanceError(
+                f"y must hold the model's classes {known.tolist()[:10]}, "
+                f"got {labels.tolist()[:10]}"
+            )
+        self.all: Array = np.union1d(known, labels)
+        self._positions = locate_labels(known, self.all, "classes_")
+        self._is_same = np.array_equal(self._positions, np.arange(len(self.all)))
+
+    def codes(self, target: Target) -> Indices:
+        assert target.values is not None
+        return locate_labels(target.values.reshape(-1), self.all, "y")
+
+    def align(self, method: Method, response: Array) -> Array:
+        if self._is_same:
+            return response
+        if method == "predict":
+            return np.asarray(self._positions[response])
+        is_probability = method == "predict_proba"
+        if response.shape[-1] < len(self._positions):
+            response = np.concatenate([1 - response if is_probability else -response, response], -1)
+        absent = 0 if is_probability else np.finfo(response.dtype).min
+        aligned = np.full((*response.shape[:-1], len(self.all)), absent, response.dtype)
+        aligned[..., self._positions] = response
+        return aligned

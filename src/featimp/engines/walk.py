@@ -48,8 +48,6 @@ class WalkEngine(CompiledEngine):
         rounding = 0.0 if forest.has_exact_sums else forest.largest_sum * 2.0**-digits
         scale = n_trees if reading.averaged and voters is None else 1
         self.vote_margin = 4 * n_trees * rounding / scale
-        # A booster's sums tie only where its leaves do, and fixed point keeps those ties.
-        tolerance = tolerance or (0.0 if reading.averaged or not is_classifier else 1e-11)
         self.is_ordered = rounding > 0 and (
             not rounding * n_trees**0.5 / scale <= tolerance
             or (is_vote_share and forest.smallest_value < SMALLEST_SHARE)

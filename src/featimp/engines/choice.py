@@ -110,7 +110,7 @@ def _check(engine: Engine, caller: Caller, table: Table, method: Method) -> None
     found = np.concatenate([own, shuffled[:, 0, 0], shuffled[:, 1, 0]])
     if expected.shape[1] == 2 and found.shape[1] == 1:
         expected = expected[:, 1:]
-    precision = 1e-5 if np.float32 in (expected.dtype, found.dtype) else 1e-10
+    precision = 1e-5 if np.float32 in (expected.dtype, found.dtype, engine.precision) else 1e-10
     limit = precision * max(np.abs(expected).max(), method != "predict")
     if found.shape != expected.shape or not (np.abs(found - expected) <= limit).all():
         raise Unreadable(

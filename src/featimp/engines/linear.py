@@ -38,8 +38,8 @@ class LinearEngine(CompiledEngine):
         sizes = np.max(extremes, axis=0).reshape(-1, 1) * np.abs(self.weights)
         largest_sum = float((sizes.sum(axis=0) + np.abs(self.intercept)).max())
         is_single = X.dtype == np.float32 and (self.weights.astype(X.dtype) == self.weights).all()
-        self._precision = np.float32 if is_single else np.float64
-        self.vote_margin = 8 * largest_sum * float(np.finfo(self._precision).eps)
+        self.precision = np.float32 if is_single else np.float64
+        self.vote_margin = 8 * largest_sum * float(np.finfo(self.precision).eps)
 
         # Fixed point keeps equal rows tied, unless an outlier would make its grid too coarse.
         self._shift = 0.0
@@ -61,8 +61,8 @@ class LinearEngine(CompiledEngine):
         )
 
     def predict_again(self, X: Any, rows: Array) -> Floats:
-        weights = np.asfortranarray(self.weights, self._precision)
-        return np.asarray(X @ weights + self.intercept.astype(self._precision), np.float64)
+        weights = np.asfortranarray(self.weights, self.precision)
+        return np.asarray(X @ weights + self.intercept.astype(self.precision), np.float64)
 
     def _own_sums(self) -> Floats:
         X, shift = self.X, self._shift

@@ -148,3 +148,21 @@ def close_calls(const double[:, ::1] raw not None, double middle, double margin)
             rows[count] = row
             count += best - second <= margin
     return found[:count]
+
+
+def weighted_share(const unsigned char[::1] marks not None, const double[::1] weights):
+    """The share of the weight, or of the rows, that is marked 1 rather than 0."""
+    cdef Py_ssize_t n = marks.shape[0], count = 0, i
+    cdef double marked = 0, total = 0
+    if weights is not None:
+        check_shape("weights", (weights.shape[0],), (n,))
+    with nogil:
+        if weights is None:
+            for i in range(n):
+                count += marks[i]
+            marked, total = count, n
+        else:
+            for i in range(n):
+                marked += marks[i] * weights[i]
+                total += weights[i]
+    return marked / total

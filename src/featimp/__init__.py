@@ -1,5 +1,6 @@
 """Feature importance: which features a model depends on, and how sure that is."""
 
+from featimp import kernels
 from featimp.errors import (
     EmptyInputError,
     FeatureImportanceError,
@@ -10,7 +11,10 @@ from featimp.errors import (
 )
 from featimp.methods.boruta import BorutaSelector
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
+from featimp.methods.mda import mean_decrease_accuracy
+from featimp.methods.out_of_bag import oob_permutation_importance
 from featimp.methods.permutation import permutation_importance
+from featimp.methods.refits import drop_column_importance, single_feature_importance
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
@@ -46,9 +50,14 @@ __all__ = [
     "SplitIndexError",
     "cluster_features",
     "compare",
+    "drop_column_importance",
+    "kernels",
+    "mean_decrease_accuracy",
     "mean_decrease_impurity",
     "oob_impurity_importance",
+    "oob_permutation_importance",
     "orthogonal_features",
     "pca_rank_correlation",
     "permutation_importance",
+    "single_feature_importance",
 ]

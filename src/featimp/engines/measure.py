@@ -126,7 +126,9 @@ class _Pass:
                 own, shuffled = responses[metric.method]
                 bounds = np.arange(len(own) + 1) * (shuffled.shape[1] * shuffled.shape[2])
                 flat = shuffled.reshape(-1, shuffled.shape[3])
-                losses.append(metric.excess(tile.rows, flat, bounds, own).reshape(shuffled.shape[:3]))
+                losses.append(
+                    metric.excess(tile.rows, flat, bounds, own).reshape(shuffled.shape[:3])
+                )
             return tile, responses, losses
 
         def consume(done: tuple[Tile, Responses, list[Floats]]) -> None:

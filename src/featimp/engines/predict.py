@@ -63,6 +63,8 @@ class PredictEngine(Engine):
         own = np.arange(rows.start, rows.stop, dtype=np.int32)
         responses = {}
         for method in self.methods:
-            with self._mixer.mixed(rows, np.zeros(table.n_columns, np.int32), [(NO_GROUP, own)]) as X:
+            with self._mixer.mixed(
+                rows, np.zeros(table.n_columns, np.int32), [(NO_GROUP, own)]
+            ) as X:
                 responses[method] = self.caller.respond(method, X, len(own))
         return responses

@@ -1,6 +1,7 @@
 """Drops in score, and their sampling error from what each row received and lent."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,7 @@ class Drops:
     baseline: float
     values: Floats
     errors: Floats | None = None  # by group: a standard error and its degrees of freedom
-    engine: str = "predict"
+    engine: Literal["compiled", "predict"] = "predict"
     reason: str = ""
 
     @staticmethod
@@ -53,7 +54,9 @@ def sampling_errors(
         if strata is None:
             credits[rows] -= (received[rows] + lent[rows])[:, None] * drop
         else:
-            credits[rows] -= received[rows, None] * drop + lent[rows, None] * local_drop[strata[rows]]
+            credits[rows] -= (
+                received[rows, None] * drop + lent[rows, None] * local_drop[strata[rows]]
+            )
     influences = credits if clusters is None else _sum_by(clusters, credits)
     count = np.count_nonzero(shares if clusters is None else np.bincount(clusters, shares))
     if count < 2:

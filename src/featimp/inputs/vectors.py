@@ -9,15 +9,15 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
 
 
-def as_target(y: Any, n_rows: int) -> Array:
+def as_target(y: Any, n_rows: int, name: str = "y") -> Array:
     """One entry or one row of outputs per row of X, with no gaps."""
     if y is None:
-        raise FeatureImportanceError("y must have one value per row of X, got None")
-    target = _per_row(y, "y", n_rows)
+        raise FeatureImportanceError(f"{name} must have one value per row of X, got None")
+    target = _per_row(y, name, n_rows)
     if target.ndim > 2:
-        raise FeatureImportanceError(f"y must have one or two dimensions, got {target.shape}")
+        raise FeatureImportanceError(f"{name} must have one or two dimensions, got {target.shape}")
     if target.dtype.kind == "f" and np.isinf(target).any():
-        raise FeatureImportanceError("y must be finite, got infinity")
+        raise FeatureImportanceError(f"{name} must be finite, got infinity")
     return target
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,7 +119,7 @@ def shuffle_fitted(
     voters: NDArray[np.uint8] | None = None,
 ) -> Any:
     table, target = problem.table, problem.target
-    caller = Caller(model, model_classes(model, target))
+    caller = Caller(model, model_classes(model, target, problem.labels))
     if rows is not None:
         table, target, shuffling = table.take_rows(rows), target.take(rows), shuffling.take(rows)
         clusters = None if clusters is None else clusters[rows]
@@ -145,7 +145,7 @@ def shuffle_fitted(
             uncertainty,
             drops.baseline,
             name,
-            cast(Any, drops.engine),
+            drops.engine,
             drops.reason,
             f"{'conditional ' * shuffling.conditional}drop in {name}",
         )

@@ -186,7 +186,9 @@ class _Runner:
                     parts.setdefault(name, []).append(drops)
         return {name: Drops.join(found) for name, found in parts.items() if found}
 
-    def _shuffles(self, groups: Sequence[Group]) -> Iterator[tuple[Sequence[Group], Shuffle | None]]:
+    def _shuffles(
+        self, groups: Sequence[Group]
+    ) -> Iterator[tuple[Sequence[Group], Shuffle | None]]:
         """Runs of groups that share their donors; None stands for all donors."""
         shuffling, table = self.study.shuffling, self.study.scored.table
         if shuffling.n_repeats == "exact":

@@ -90,7 +90,9 @@ def _for_numbers(scorer: Scorer, target: Target) -> Metric | None:
     if scorer.standard not in _NUMBER_LOSSES:
         return None
     truth, shares = target.numbers, target.shares
-    metric = RowMetric("predict", target, _NUMBER_LOSSES[scorer.standard], truth, scorer.best or 0.0)
+    metric = RowMetric(
+        "predict", target, _NUMBER_LOSSES[scorer.standard], truth, scorer.best or 0.0
+    )
     if scorer.standard == "neg_root_mean_squared_error":
         return RootMeanSquare(metric)
     if scorer.standard == "r2":

@@ -91,7 +91,12 @@ class Confusion(ColumnMetric):
         self, target: Target, average: _core.Average, codes: Indices, n_classes: int, positive: int
     ) -> None:
         super().__init__("predict", target)
-        self.average, self.codes, self.n_classes, self.positive = average, codes, n_classes, positive
+        self.average, self.codes, self.n_classes, self.positive = (
+            average,
+            codes,
+            n_classes,
+            positive,
+        )
 
     def measure(self, response: Array, influence: Floats) -> float:
         return _core.confusion_score(

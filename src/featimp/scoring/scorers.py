@@ -47,7 +47,9 @@ def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> li
     if isinstance(scoring, Mapping):
         named = list(scoring.items())
     elif isinstance(scoring, list | tuple | set):
-        named = [(None, item) for item in (sorted(scoring) if isinstance(scoring, set) else scoring)]
+        named = [
+            (None, item) for item in (sorted(scoring) if isinstance(scoring, set) else scoring)
+        ]
     else:
         named = [(None, scoring)]
     scorers = [default() if item is None else _as_scorer(item) for _, item in named]
@@ -74,7 +76,9 @@ def own_score(model: Any) -> Scorer:
         return _as_scorer("accuracy" if classifies(model) else "r2")
     method = getattr(model.score, "__func__", None)
     library = getattr(method, "__module__", "")
-    if isinstance(model, FrozenEstimator) or (type(model) is Pipeline and "score" not in vars(model)):
+    if isinstance(model, FrozenEstimator) or (
+        type(model) is Pipeline and "score" not in vars(model)
+    ):
         inner = own_score(model.estimator if isinstance(model, FrozenEstimator) else model[-1])
         if inner.methods:
             return inner

@@ -65,14 +65,15 @@ class Target:
             raise FeatureImportanceError(f"y must hold numbers for this score: {error}") from None
 
 
-def model_classes(model: Any, trained_on: Target) -> Array | None:
+def model_classes(model: Any, trained_on: Target, labels: Array | None) -> Array | None:
     """The classes behind a classifier's columns; None for any other model or several targets."""
     if not (trained_on.is_single and classifies(model)):
         return None
     if hasattr(model, "classes_"):
         return np.asarray(model.classes_)
-    labels = trained_on.labels
-    return np.array([0, 1]) if labels.tolist() in ([0], [1]) else labels
+    if labels is not None and len(labels) > 2:
+        return trained_on.labels
+    return np.array([0, 1]) if labels is None or labels.tolist() in ([0], [1]) else labels
 
 
 class Classes:
@@ -81,8 +82,7 @@ class Classes:
     def __init__(self, known: Array, labels: Array) -> None:
         if not set(known.tolist()) & set(labels.tolist()):
             raise FeatureImportanceError(
-                f"y must hold the model's classes {known.tolist()[:10]}, "
-                f"got {labels.tolist()[:10]}"
+                f"y must hold the model's classes {known.tolist()[:10]}, got {labels.tolist()[:10]}"
             )
         self.all: Array = np.union1d(known, labels)
         self._positions = locate_labels(known, self.all, "classes_")

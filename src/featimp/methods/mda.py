@@ -1,0 +1,129 @@
+"""Mean decrease accuracy: permutation importance in each fold of a cross-validation."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from featimp.arrays import Floats, Seed
+from featimp.engines.choice import EngineChoice
+from featimp.engines.tally import Drops
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.features import FeatureChoice
+from featimp.inputs.vectors import as_codes
+from featimp.methods.arguments import as_problem, draw_seeds
+from featimp.methods.folds import Folds, mean_of_defined
+from featimp.methods.study import Repeats, Shuffling, Study
+from featimp.results.importances import Importances
+from featimp.runtime.jobs import run_jobs
+from featimp.runtime.progress import Advance, progress_bar
+from featimp.runtime.threads import thread_count
+from featimp.scoring.scorers import Scoring, Scorings, refit_default
+
+_FIT_SHARE = 0.8  # of a fold's time, for the progress bar
+
+
+def mean_decrease_accuracy(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: Scoring | Scorings = None,
+    n_repeats: Repeats = 1,
+    relative: bool = True,
+    sample_weight: Any = None,
+    fit_weight: Any = None,
+    features: FeatureChoice = None,
+    feature_names: Iterable[Any] | None = None,
+    within: Any = None,
+    conditional: bool = False,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    engine: EngineChoice = "auto",
+    progress: bool | None = None,
+) -> Any:
+    """What a fresh copy of the model loses in each fold when a feature of the test rows is shuffled.
+
+    This is MDA from López de Prado, *Advances in Financial Machine Learning*, chapter 8. Arguments
+    not listed here are as in `permutation_importance`.
+
+    Parameters
+    ----------
+    estimator : model with `fit`, and `predict` or `predict_proba`
+        Left as it is. Its own `random_state` seeds the fits.
+    cv : int, splitter, or list of (train, test) index pairs
+        An integer gives unshuffled folds, stratified for a classifier.
+    groups : array-like
+        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+    scoring : name, scorer or callable, or a list or dict of them
+        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), else "r2".
+    relative : bool
+        True gives `(base - perm) / (best - perm)`: 1 where the model lost all it had, and 0 where
+        it didn't need the feature. False gives `base - perm`.
+    sample_weight : array-like
+        Weights both the fit and the score.
+    fit_weight : array-like or False
+        Other weights, or none, for the fit alone.
+
+    Returns
+    -------
+    Importances with a value per fold, or with several scorers a dict of them by name
+    """
+    problem = as_problem(
+        estimator, X, y, sample_weight, scoring, refit_default, feature_names, features
+    )
+    best = {scorer.name: scorer.best for scorer in problem.scorers}
+    if relative and (unknown := [name for name, value in best.items() if value is None]):
+        raise FeatureImportanceError(
+            f"relative=True needs a scorer whose best value is known, got {unknown[0]!r}: "
+            "pass relative=False"
+        )
+    strata = as_codes(within, problem.table.n_rows, "within")
+    shuffling = Shuffling(n_repeats, strata, conditional, engine)
+    folds = Folds(estimator, problem, cv, groups, fit_weight)
+    tasks = [
+        (fold, shuffling.take(folds.splits[fold][1]), seed)
+        for fold, seed in enumerate(draw_seeds(random_state, len(folds.splits)))
+    ]
+    with progress_bar(len(tasks), "Folds", progress) as advance:
+        workers, threads = folds.worker_count(n_jobs), thread_count(n_jobs)
+        by_fold = run_jobs(_one_fold, folds, tasks, workers, threads, advance)
+
+    results = {}
+    for name in by_fold[0]:
+        found = [drops[name] for drops in by_fold]
+        values = np.column_stack([_fold_values(d, best[name] if relative else None) for d in found])
+        slowest = min(found, key=lambda drops: drops.engine == "compiled")
+        results[name] = Importances(
+            problem.features.names,
+            values,
+            "mean_decrease_accuracy",
+            "folds",
+            folds.uncertainty(values),
+            mean_of_defined([drops.baseline for drops in found]),
+            name,
+            slowest.engine,
+            slowest.reason,
+            f"{'relative ' * relative}{'conditional ' * conditional}drop in {name}",
+        )
+    return problem.package(results)
+
+
+def _one_fold(folds: Folds, task: tuple[int, Shuffling, int], advance: Advance) -> dict[str, Drops]:
+    fold, shuffling, seed = task
+    study = Study(folds.fit(fold), shuffling, np.random.RandomState(seed))
+    advance(_FIT_SHARE)
+    return study.run(folds.problem.features.groups, lambda done: advance(done * (1 - _FIT_SHARE)))
+
+
+def _fold_values(drops: Drops, best: float | None) -> Floats:
+    drop = np.asarray(drops.values.mean(axis=1))
+    if best is None or np.isnan(drops.baseline):
+        return drop
+    with np.errstate(divide="ignore", invalid="ignore"):
+        room = best - drops.baseline + drop
+        # Where the shuffled score is the best one, rounding may leave a crumb in place of 0.
+        ratio = np.where(np.abs(room) > 1e-12 * np.abs(drop), drop / room, 0)
+    return np.where(np.isfinite(ratio), ratio, 0)

@@ -56,7 +56,7 @@ def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float
     target = Target(truth, truth, _weights(sample_weight, truth), len(truth))
     metric = RowMetric("predict_proba", target, _core.Loss.LOG_LOSS, target.numbers, 0)
     dtype = np.float32 if response.dtype == np.float32 else np.float64
-    return metric.score(np.require(response, dtype, "CA"))
+    return metric.score(np.require(response, dtype, ["C", "A"]))
 
 
 def shuffle_column(X: Array, column: int, *, rows: Any = None, random_state: Any = None) -> None:
@@ -87,11 +87,11 @@ def _row_numbers(rows: Any, n_rows: int) -> Indices:
         return np.flatnonzero(numbers)
     if (
         numbers.ndim != 1
-        or numbers.size
-        and not (numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_rows)
+        or (numbers.size
+        and not (numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_rows))
     ):
         raise SplitIndexError(f"rows must be a mask, or integers from 0 to {n_rows - 1}")
-    return np.require(numbers, np.int64, "CA")
+    return np.require(numbers, np.int64, ["C", "A"])
 
 
 def _vector(values: Any, name: str, length: int | None = None) -> Array:

@@ -114,5 +114,5 @@ def _check(engine: Engine, caller: Caller, table: Table, method: Method) -> None
     limit = precision * max(np.abs(expected).max(), method != "predict")
     if found.shape != expected.shape or not (np.abs(found - expected) <= limit).all():
         raise Unreadable(
-            f"{type(caller.model).__name__} as read differs from its own {method} on a sample of rows"
+            f"{type(caller.model).__name__} as read differs from its own {method} on some rows"
         )

@@ -60,7 +60,7 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
     def column_at_levels(column: int) -> Floats:
         start, end = levels.starts[group_of[column] :][:2]
         values = engine.dense(engine.X[:, column : column + 1])
-        return values[levels.rows[start : end - 1], 0].astype(np.float64)
+        return np.asarray(values[levels.rows[start : end - 1], 0], np.float64)
 
     turns = _core.Turns(engine.forest, group_of, levels.starts, column_at_levels)
     received = {metric: np.zeros((n_rows, len(groups))) for metric in metrics}

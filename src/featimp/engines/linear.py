@@ -49,7 +49,7 @@ class LinearEngine(CompiledEngine):
             self._own = self._own_sums()
 
     def dense_width(self, moves: Moves) -> int:
-        return max(1, np.count_nonzero(moves.group_of != UNSHUFFLED))
+        return max(1, int(np.count_nonzero(moves.group_of != UNSHUFFLED)))
 
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None:
         is_sparse = sparse.issparse(self.X)

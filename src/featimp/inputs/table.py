@@ -99,7 +99,7 @@ def _wrap(X: Any) -> Table:
         except nw.exceptions.DuplicateError as error:
             raise FeatureImportanceError(f"X has duplicate feature names. {error}") from None
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
     if array.ndim != 2:
         raise FeatureImportanceError(f"X must be rows by columns, got shape {array.shape}")

@@ -27,7 +27,7 @@ def as_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Floats
         return None
     values = _one_dimensional(_per_row(weights, name, n_rows), name)
     try:
-        values = np.require(values, np.float64, "CA")
+        values = np.require(values, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:
         raise FeatureImportanceError(f"{name} must hold numbers: {error}") from None
     bad = np.flatnonzero((values < 0) | np.isinf(values))

@@ -51,7 +51,8 @@ class Problem:
         if set(expected) != set(given) or len(positions) < len(given):
             raise FeatureImportanceError(
                 f"X must have the columns that the model was fitted on. It lacks "
-                f"{sorted(set(expected) - set(given))} and adds {sorted(set(given) - set(expected))}"
+                f"{sorted(set(expected) - set(given))} "
+                f"and adds {sorted(set(given) - set(expected))}"
             )
         order = [positions[name] for name in expected]
         moved = np.argsort(order).tolist()

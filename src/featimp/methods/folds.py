@@ -48,7 +48,7 @@ class Folds:
             self._weights = (
                 None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
             )
-        self._weight_name = None if self._weights is None else _weight_argument(estimator)
+        self._weight_name = "" if self._weights is None else _weight_argument(estimator)
 
     def worker_count(self, n_jobs: int | None) -> int:
         return worker_count(n_jobs, calls_model=not self.is_ours)
@@ -73,7 +73,7 @@ class Folds:
         )
 
     def uncertainty(self, values: Floats) -> Uncertainty | str:
-        """Nadeau and Bengio's correction, since folds that share training rows aren't independent."""
+        """Nadeau and Bengio's correction, since folds share training rows."""
         counts = np.count_nonzero(~np.isnan(values), axis=1)
         if counts.min() < 2:
             return "it takes at least two folds with a score"

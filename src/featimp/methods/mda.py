@@ -44,7 +44,7 @@ def mean_decrease_accuracy(
     engine: EngineChoice = "auto",
     progress: bool | None = None,
 ) -> Any:
-    """What a fresh copy of the model loses in each fold when a feature of the test rows is shuffled.
+    """What a fresh fit loses in each fold when a feature of the test rows is shuffled.
 
     This is MDA from López de Prado, *Advances in Financial Machine Learning*, chapter 8. Arguments
     not listed here are as in `permutation_importance`.

@@ -116,7 +116,7 @@ def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, float]:
         if group:
             error.add_note(
                 f"This fit was given {'only' if alone else 'all but'} the columns at {list(group)}. "
-                "A pipeline must then select columns by type, as make_column_selector does."
+                "A pipeline must select them by type, as make_column_selector does."
             )
         raise
     advance(1)

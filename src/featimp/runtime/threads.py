@@ -23,7 +23,7 @@ _core_count = cache(joblib.cpu_count)
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None is every core the process may use, unless `default_threads` says fewer; -2 all but one."""
+    """None is every core the process may use, or what `default_threads` says; -2 all but one."""
     if n_jobs is None:
         return _default_threads.get() or int(_core_count())
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

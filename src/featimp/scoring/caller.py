@@ -28,7 +28,7 @@ def locate_labels(labels: Array, classes: Array, source: str) -> Indices:
         raise FeatureImportanceError(
             f"{source} must give one of the classes {classes.tolist()}, got {unknown.flat[0]!r}"
         )
-    return positions.astype(np.int64, copy=False)
+    return np.asarray(positions, np.int64)
 
 
 class Caller:
@@ -48,7 +48,7 @@ class Caller:
             probabilities = self.respond("predict_proba", X, n_rows)
             if probabilities.shape[1] <= 2:
                 return (probabilities[:, -1:] >= 0.5).astype(np.int64)
-            return probabilities.argmax(axis=1, keepdims=True).astype(np.int64)
+            return np.asarray(probabilities.argmax(axis=1, keepdims=True), np.int64)
         answer = np.asarray(getattr(self.model, method)(X))
         if answer.ndim not in (1, 2) or len(answer) != n_rows:
             raise PredictionCountError(
@@ -69,6 +69,6 @@ class Caller:
             raise FeatureImportanceError(f"{method} must return finite values, got NaN or infinity")
         if method == "predict_proba" and not -1e-6 <= answer.min() <= answer.max() <= 1 + 1e-6:
             raise FeatureImportanceError(
-                f"predict_proba must return values from 0 to 1, got {answer.min()} to {answer.max()}"
+                f"predict_proba must return 0 to 1, got {answer.min()} to {answer.max()}"
             )
         return answer

@@ -33,7 +33,7 @@ class Metric(ABC):
 
 
 class RowMetric(Metric):
-    """`best` minus the weighted mean of a loss per row. Tiles of rows can be scored on their own."""
+    """`best` minus the weighted mean of a loss per row. Tiles of rows are scored on their own."""
 
     def __init__(
         self,

@@ -2,14 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.pipeline import Pipeline
 
 from featimp.errors import FeatureImportanceError
 from featimp.scoring.caller import classifies
@@ -44,6 +43,7 @@ def is_several(scoring: Scoring | Scorings) -> bool:
 
 
 def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> list[Scorer]:
+    named: list[tuple[str | None, Scoring]]
     if isinstance(scoring, Mapping):
         named = list(scoring.items())
     elif isinstance(scoring, list | tuple | set):
@@ -54,7 +54,7 @@ def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> li
         named = [(None, scoring)]
     scorers = [default() if item is None else _as_scorer(item) for _, item in named]
     scorers = [
-        scorer if name is None else Scorer(**{**vars(scorer), "name": str(name)})
+        scorer if name is None else replace(scorer, name=str(name))
         for (name, _), scorer in zip(named, scorers, strict=True)
     ]
     names = [scorer.name for scorer in scorers]
@@ -76,26 +76,19 @@ def own_score(model: Any) -> Scorer:
         return _as_scorer("accuracy" if classifies(model) else "r2")
     method = getattr(model.score, "__func__", None)
     library = getattr(method, "__module__", "")
-    if isinstance(model, FrozenEstimator) or (
-        type(model) is Pipeline and "score" not in vars(model)
-    ):
-        inner = own_score(model.estimator if isinstance(model, FrozenEstimator) else model[-1])
-        if inner.methods:
-            return inner
-    elif library == "sklearn.model_selection._search":
-        scoring = model.scoring
-        if is_several(scoring) and isinstance(model.refit, str):
-            scoring = model.scorer_[model.refit]
-        inner = own_score(model.best_estimator_) if scoring is None else None
-        if inner is None and not is_several(scoring):
-            inner = _as_scorer(scoring)
-        if inner is not None and inner.methods:
-            return inner
-    elif method is ClassifierMixin.score or _is_plain(model, library, "CatBoostClassifier"):
+    if method is ClassifierMixin.score or _is_plain(model, library, "CatBoostClassifier"):
         return _as_scorer("accuracy")
-    elif method is RegressorMixin.score or _is_plain(model, library, "CatBoostRegressor"):
+    if method is RegressorMixin.score or _is_plain(model, library, "CatBoostRegressor"):
         return _as_scorer("r2")
-    return Scorer("score", _call_score)
+    inner = None
+    if isinstance(model, FrozenEstimator):
+        inner = own_score(model.estimator)
+    elif library == "sklearn.pipeline":
+        inner = own_score(model[-1])
+    elif library == "sklearn.model_selection._search":
+        scorer = model.scorer_[model.refit] if isinstance(model.scorer_, dict) else model.scorer_
+        inner = own_score(model.best_estimator_) if model.scoring is None else _as_scorer(scorer)
+    return inner if inner is not None and inner.methods else Scorer("score", _call_score)
 
 
 def _is_plain(model: Any, library: str, name: str) -> bool:

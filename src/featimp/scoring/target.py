@@ -60,7 +60,7 @@ class Target:
         """Rows by outputs."""
         assert self.values is not None
         try:
-            return np.require(self.values.reshape(self.n_rows, -1), np.float64, "CA")
+            return np.require(self.values.reshape(self.n_rows, -1), np.float64, ["C", "A"])
         except (TypeError, ValueError) as error:
             raise FeatureImportanceError(f"y must hold numbers for this score: {error}") from None
 

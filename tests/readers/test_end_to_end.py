@@ -15,6 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
@@ -179,4 +180,24 @@ def test_ranks_keep_the_order_that_a_boosters_rounding_gives():
         inspection.permutation_importance(model, X, y, **options).importances,
         rtol=0,
         atol=1e-12,
+    )
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        PoissonRegressor(),
+        LogisticRegressionCV(Cs=2, cv=2, scoring="neg_log_loss"),
+        GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2, scoring="roc_auc"),
+        make_pipeline(pre.StandardScaler(), PoissonRegressor()),
+    ],
+)
+def test_the_default_scorer_is_the_models_own(model):
+    X, y = make_data(0, "binary")
+    np.testing.assert_allclose(
+        featimp.permutation_importance(model.fit(X, y), X, y, random_state=0).importances,
+        inspection.permutation_importance(model, X, y, random_state=0).importances,
+        rtol=0,
+        atol=1e-9,
     )

@@ -82,3 +82,12 @@ def test_histogram_with_category_codes_in_an_array():
     model = HistGradientBoostingRegressor(max_iter=5, categorical_features=[1]).fit(X, y)
     X[::9, 1] = 17
     assert assert_faithful(model, X).sources.tolist() == [1, 0, 2, 3, 4]
+
+
+@pytest.mark.parametrize("field", ["left", "right", "feature_idx", "bitset_idx"])
+def test_damaged_histogram_nodes_are_unreadable(field):
+    frame, y = make_frame(0)
+    model = HistGradientBoostingRegressor(max_iter=2).fit(frame, y)
+    model._predictors[1][0].nodes[field] = 10**6
+    with pytest.raises(Unreadable, match="state isn't as expected"):
+        read(model, frame)

@@ -1,0 +1,75 @@
+"""Every example and every Python block in the docs runs."""
+
+import re
+import runpy
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from matplotlib import image, pyplot
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUICKSTART, STUDY = ROOT / "examples/quickstart.py", ROOT / "examples/five_features.py"
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def run_example(*command):
+    run = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(read(page))], ids=lambda page: page.name
+)
+def test_python_blocks_run(page):
+    text, namespace = read(page), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        # Blank lines in front make a traceback point at the line of the page.
+        source = "\n" * text.count("\n", 0, block.start(1)) + textwrap.dedent(block[1])
+        exec(compile(source, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    "example",
+    sorted(set(ROOT.glob("examples/*.py")) - {QUICKSTART, STUDY}),
+    ids=lambda example: example.name,
+)
+def test_other_examples_run(example):
+    assert run_example(example).stdout
+
+
+def test_quickstart_prints_three_rankings_and_saves_the_figure():
+    run = run_example(QUICKSTART, "figure.png")
+    rankings = re.findall(r"feature\n.*  (.+)\n.*  (.+)\n", run.stdout)
+    assert [set(best) for best in rankings] == [{"body mass index", "triglycerides"}] * 3
+    assert run.stderr == ""
+    assert image.imread("figure.png").std() > 0
+
+
+def test_the_notebook_reaches_the_known_answers():
+    _, found = runpy.run_path(str(STUDY))["app"].run()
+    expected = {
+        "forest": [0.0890, 0.0676, 0.3305, 0.0044, 0.0037],
+        "logistic regression": [0.0125, 0.2898, 0.0244, 0.0040, 0.0051],
+    }
+    for model, means in expected.items():
+        assert found["shuffled"][model].importances_mean == pytest.approx(means, abs=1e-4)
+    assert found["largest_gap"] < 1e-9
+    assert found["conditional"]["redundant"].mean < expected["forest"][2] / 2

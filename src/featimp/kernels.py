@@ -53,6 +53,8 @@ def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float
         and (truth.dtype.kind != "f" or (truth == truth.round()).all())
     ):
         raise FeatureImportanceError(f"y must hold the classes 0 to {n_classes - 1}, got others")
+    if response.shape[1] == 2:  # the scorer would take one column as 1 minus the other
+        response, truth = np.where(truth, response[:, 1], response[:, 0])[:, None], truth * 0 + 1
     target = Target(truth, truth, _weights(sample_weight, truth), len(truth))
     metric = RowMetric("predict_proba", target, _core.Loss.LOG_LOSS, target.numbers, 0)
     dtype = np.float32 if response.dtype == np.float32 else np.float64

@@ -115,7 +115,7 @@ def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, float]:
     except (ValueError, KeyError, IndexError) as error:
         if group:
             error.add_note(
-                f"This fit was given {'only' if alone else 'all but'} the columns at {list(group)}. "
+                f"This fit had {'only' if alone else 'all but'} the columns at {list(group)}. "
                 "A pipeline must select them by type, as make_column_selector does."
             )
         raise

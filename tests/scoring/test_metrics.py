@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from sklearn import inspection, metrics
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+from slow_shuffles import rough_table
+
+from featimp import FeatureImportanceError, permutation_importance
+from featimp.scoring.binding import bind
+from featimp.scoring.caller import Caller
+from featimp.scoring.metrics import Delegated
+from featimp.scoring.scorers import as_scorers
+from featimp.scoring.target import Classes, Target
+
+ANY_CLASSES = [
+    "accuracy",
+    "neg_log_loss",
+    "f1_macro",
+    "f1_micro",
+    "f1_weighted",
+    "balanced_accuracy",
+]
+TWO_CLASSES = ["roc_auc", "average_precision", "f1", "neg_brier_score"]
+NUMBERS = ["r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"]
+
+
+def assert_equal_to_sklearn(model, X, y, scoring, **options):
+    options |= {"scoring": scoring, "n_repeats": 2, "random_state": 0, "features": None}
+    found = permutation_importance(model, X, y, **options)
+    del options["features"]
+    expected = inspection.permutation_importance(model, X, y, **options)
+    np.testing.assert_allclose(found.importances, expected.importances, rtol=0, atol=1e-9)
+    weights = {"sample_weight": options["sample_weight"]} if "sample_weight" in options else {}
+    baseline = metrics.check_scoring(model, scoring)(model, X, y, **weights)
+    assert found.baseline_score == pytest.approx(baseline, abs=1e-9)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        ([0, 1], ANY_CLASSES + TWO_CLASSES),
+        ([1, 2], TWO_CLASSES),
+        ([-1, 1], TWO_CLASSES),
+        ([False, True], TWO_CLASSES),
+        (["no", "yes"], ["accuracy", "roc_auc", "neg_log_loss"]),
+        (list("abcdefghijklmnopqrstuvwxyz"), [*ANY_CLASSES, "neg_brier_score"]),
+    ],
+)
+def test_compiled_class_scores_equal_sklearn(labels, names):
+    X, y, weights = rough_table(0, 260, 3, len(labels))
+    y = np.array(labels)[y]
+    model = RandomForestClassifier(3, max_depth=5, random_state=0).fit(X, y)
+    for name in names:
+        found = assert_equal_to_sklearn(model, X, y, name, sample_weight=weights)
+        assert found.engine == "compiled"
+        assert np.isfinite(found.confidence_interval()).all()
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_compiled_scores_of_several_outputs_equal_sklearn(name):
+    X, y, weights = rough_table(0, n_columns=3, n_classes=0)
+    y = np.column_stack([y, 10 * y**2])
+    model = RandomForestRegressor(3, random_state=0).fit(X, y)
+    assert_equal_to_sklearn(model, X, y, name, sample_weight=weights).confidence_interval()
+
+
+@pytest.mark.parametrize(
+    "name", ["f1", "f1_macro", "f1_weighted", "balanced_accuracy", *TWO_CLASSES[:2]]
+)
+def test_a_rows_influence_is_the_derivative_by_its_weight(name):
+    rng = np.random.default_rng(0)
+    y, weights = rng.integers(0, 2, 40), rng.random(40)
+    probability = rng.integers(0, 8, 40) / 7
+
+    class Fixed(ClassifierMixin, BaseEstimator):
+        classes_ = np.arange(2)
+
+        def predict(self, X):
+            return (probability > 0.5) * 1
+
+        def predict_proba(self, X):
+            return np.column_stack([1 - probability, probability])
+
+    caller, (scorer,) = Caller(Fixed(), Fixed.classes_), as_scorers(name, None)
+    metric = bind(scorer, caller, Target(y, y, weights, 40), Classes(Fixed.classes_, np.arange(2)))
+    assert not isinstance(metric, Delegated)
+    influence = np.empty(40)
+    score = metric.measure(caller.respond(metric.method, None, 40), influence)
+    nudged = [
+        scorer.call(Fixed(), None, y, sample_weight=weights * (1 + 1e-6 * e)) for e in np.eye(40)
+    ]
+    np.testing.assert_allclose(influence, (np.array(nudged) - score) / 1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["recall", "matthews_corrcoef", metrics.make_scorer(metrics.fbeta_score, beta=2)]
+)
+def test_other_scorers_gain_from_the_walk_and_say_that_they_have_no_interval(scoring):
+    X, y, weights = rough_table(0, n_columns=3)
+    model = RandomForestClassifier(3, random_state=0).fit(X, y)
+    found = assert_equal_to_sklearn(model, X, y, scoring, sample_weight=weights)
+    assert found.engine == "compiled"
+    with pytest.raises(FeatureImportanceError, match="isn't a compiled one"):
+        found.confidence_interval()
+
+
+def test_a_callable_gets_the_model_and_the_shuffled_table():
+    X, y, _ = rough_table(0, n_columns=3)
+    model = RandomForestClassifier(3, random_state=0).fit(X, y)
+
+    def profit(model, X, y):
+        return np.nansum(X[:, 1] * (model.predict(X) == y))
+
+    assert assert_equal_to_sklearn(model, X, y, profit).engine == "predict"
+    both = permutation_importance(model, X, y, scoring={"p": profit, "a": "accuracy"})
+    assert [(name, r.engine) for name, r in both.items()] == [("p", "predict"), ("a", "compiled")]
+    assert list(permutation_importance(model, X, y, scoring=lambda *_: {"u": 1, "v": 2})) == [
+        "u",
+        "v",
+    ]
+    with pytest.raises(FeatureImportanceError, match="needs the model itself"):
+        permutation_importance(model, X, y, scoring=profit, engine="compiled")
+    with pytest.raises(FeatureImportanceError, match="scorer that takes it"):
+        permutation_importance(model, X, y, scoring=profit, sample_weight=np.ones(len(y)))
+
+
+def test_the_default_is_whatever_the_models_score_is():
+    X, y, _ = rough_table(0, n_columns=3, missing=0)
+    search = GridSearchCV(LogisticRegression(), {"C": [1, 2]}, scoring="roc_auc", cv=2).fit(X, y)
+    assert assert_equal_to_sklearn(search, X, y, None).scoring == "roc_auc"
+    assert_equal_to_sklearn(KMeans(2, random_state=0).fit(X), X, None, None)
+    several = np.column_stack([y, X[:, 0] > 0])
+    assert_equal_to_sklearn(RandomForestClassifier(2).fit(X, several), X, several, None)
+    assert_equal_to_sklearn(SVC().fit(X, y), X, y, "roc_auc")
+    assert_equal_to_sklearn(RandomForestRegressor(2).fit(X, y), X, np.ones(len(y)), None)

@@ -41,7 +41,7 @@ class Engine(ABC):
     n_rows: int
     n_outputs: int
     sources: Indices
-    precision: type = np.float64  # of the model's own sums, which its output may not show
+    precision: type[np.floating] = np.float64  # of the model's sums, whatever its output's dtype
 
     def group_of(self, groups: Sequence[Group]) -> Positions:
         """The group, of some that share no column, to which each input column belongs."""

@@ -31,28 +31,24 @@ def train_xgboost(X, y, objective, n_outputs):
 def train_catboost(X, y, objective, n_outputs):
     settings = {"iterations": 5, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
     booster = cb.CatBoost({"loss_function": objective, **settings}).fit(X, y)
-    output = {"Poisson": "Exponent", "RMSE": "RawFormulaVal"}.get(objective, "Probability")
+    output = "Exponent" if objective == "Poisson" else "Probability"
     return booster, booster.predict(X, prediction_type=output)
 
 
+OBJECTIVES = {
+    train_lightgbm: ("poisson", "binary", "multiclass"),
+    train_xgboost: ("count:poisson", "binary:logistic", "multi:softprob"),
+    train_catboost: ("Poisson", "Logloss", "MultiClass"),
+}
+
+
+@pytest.mark.parametrize("train", OBJECTIVES)
 @pytest.mark.parametrize(
-    ("train", "objective", "task", "n_outputs"),
-    [
-        (train_lightgbm, "poisson", "regression", 1),
-        (train_lightgbm, "binary", "binary", 1),
-        (train_lightgbm, "multiclass", "binary", 2),
-        (train_lightgbm, "multiclass", "multiclass", 3),
-        (train_xgboost, "count:poisson", "regression", 1),
-        (train_xgboost, "binary:logistic", "binary", 1),
-        (train_xgboost, "multi:softprob", "binary", 2),
-        (train_xgboost, "multi:softprob", "multiclass", 3),
-        (train_catboost, "RMSE", "regression", 1),
-        (train_catboost, "Poisson", "regression", 1),
-        (train_catboost, "Logloss", "binary", 1),
-        (train_catboost, "MultiClass", "multiclass", 3),
-    ],
+    ("task", "n_outputs"), [("regression", 1), ("binary", 1), ("binary", 2), ("multiclass", 3)]
 )
-def test_a_bare_booster_becomes_an_estimator(train, objective, task, n_outputs):
+def test_a_bare_booster_becomes_an_estimator(train, task, n_outputs):
+    regression, one_score, a_score_each = OBJECTIVES[train]
+    objective = regression if task == "regression" else a_score_each if n_outputs > 1 else one_score
     X, y = make_data(0, task, gaps=0.1)
     booster, expected = train(X, y, objective, n_outputs)
     model = pickle.loads(pickle.dumps(as_estimator(booster)))

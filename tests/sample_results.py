@@ -23,10 +23,9 @@ def held_out(means, errors=0.01, names=None, freedom=30.0, **fields):
     return Importances(
         names or [f"x{position}" for position in range(len(means))],
         np.column_stack([means, means]),
-        **{"method": "permutation_importance", "over": "repeats", **fields},
+        **{"method": "permutation_importance", "over": "repeats", "scoring": "r2", **fields},
         uncertainty=Uncertainty(each * errors, each * freedom, "over the sampling of rows"),
         baseline_score=0.75,
-        scoring="r2",
         quantity="drop in r2",
     )
 

@@ -87,6 +87,14 @@ def test_no_interval_is_an_error_with_the_reason(member):
         getattr(impurity([[1, 2, 3]]), member)()
 
 
+def test_a_score_alone_is_not_tested_against_zero():
+    coin = held_out([0.5], method="single_feature_importance", scoring="accuracy")
+    with pytest.raises(FeatureImportanceError, match="what chance would score"):
+        coin.p_values()
+    assert list(coin.to_frame())[-2:] == ["ci_low", "ci_high"]
+    assert held_out([0.5], method="single_feature_importance").p_values() < 0.05
+
+
 @pytest.mark.parametrize(
     ("member", "argument", "value"),
     [

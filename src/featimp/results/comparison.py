@@ -150,8 +150,7 @@ class Comparison:
             if panel.is_markable:
                 equal_share = np.nansum(panel.mean) / len(result.feature_names)
                 rated |= (panel.mean > 0) & (panel.mean >= RATED_SHARE * equal_share)
-            # A feature's score on its own is no loss of score, so 0 means nothing there.
-            elif panel.interval is not None and result.method != "single_feature_importance":
+            elif panel.interval is not None and panel.zero_is_no_effect:
                 tested |= ~np.isnan(panel.interval[0])
                 confirmed |= panel.interval[0] > 0
         return np.asarray(rated & tested & ~confirmed)

@@ -111,8 +111,14 @@ class Importances:
         """One-sided p-values against an importance of at most 0; 1 for an unused feature.
 
         `adjust` is "holm" (bounds the chance of any false positive), "fdr_bh" (bounds their
-        expected share) or None. Raises `FeatureImportanceError` where there is no interval.
+        expected share) or None. Raises `FeatureImportanceError` where there is no interval, and
+        for single-feature scores other than R², where a useless feature doesn't get 0.
         """
+        if not self._zero_is_no_effect:
+            raise FeatureImportanceError(
+                f"this result has no p-values: a useless feature's {self.scoring} alone isn't 0, "
+                "so compare confidence_interval() with what chance would score"
+            )
         return t_test(*self._estimate("p-values"), adjust)
 
     def feature(self, name: str) -> FeatureImportance:
@@ -128,7 +134,7 @@ class Importances:
         """A pandas, Polars or Arrow table with a row per feature, the most important first.
 
         The columns are feature, mean, std and stderr, then ci_low, ci_high and p_holm where the
-        result has an interval.
+        result has them.
         """
         columns = {
             "mean": self._summary.mean,
@@ -137,7 +143,8 @@ class Importances:
         }
         if isinstance(self.uncertainty, Uncertainty):
             columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
-            columns["p_holm"] = self.p_values()
+            if self._zero_is_no_effect:
+                columns["p_holm"] = self.p_values()
         return ranked_frame(self._view(level), columns, library)
 
     def plot(
@@ -200,6 +207,11 @@ class Importances:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.feature_names)}
 
+    @property
+    def _zero_is_no_effect(self) -> bool:
+        """Single-feature importance gives scores, not drops, and only R² puts chance at 0."""
+        return self.method != "single_feature_importance" or self.scoring == "r2"
+
     def _estimate(self, wanted: str) -> tuple[Floats, Floats, Floats]:
         if isinstance(self.uncertainty, str):
             raise FeatureImportanceError(f"this result has no {wanted}: {self.uncertainty}")
@@ -234,7 +246,8 @@ def panel_of(result: Importances, level: float) -> Panel:
     else:
         interval = result.confidence_interval(level)
         note = f"{interval_name(level)} {result.uncertainty.description}"
-    return Panel(result.quantity, result.importances_mean, interval, level, note.rstrip("."))
+    mean, note = result.importances_mean, note.rstrip(".")
+    return Panel(result.quantity, mean, interval, level, note, result._zero_is_no_effect)
 
 
 def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Any:

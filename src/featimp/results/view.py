@@ -27,6 +27,7 @@ class Panel:
     interval: tuple[Floats, Floats] | None
     level: float
     interval_note: str
+    zero_is_no_effect: bool
     label: str = ""
     is_markable: bool = False
 
@@ -69,7 +70,9 @@ class View:
     def colour(self, panel: Panel, row: int) -> str:
         if panel.is_markable and self.marked[row]:
             return ORANGE
-        return BLUE if panel.interval is None or panel.interval[0][row] > 0 else PALE_BLUE
+        if panel.interval is None or not panel.zero_is_no_effect:
+            return BLUE
+        return BLUE if panel.interval[0][row] > 0 else PALE_BLUE
 
 
 def ranking(values: Floats) -> Indices:

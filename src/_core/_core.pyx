@@ -1,5 +1,6 @@
 """The compiled kernels of featimp. Each included file has one job."""
 
+include "cpu.pyx"
 include "memory.pyx"
 include "tree.pyx"
 include "forest.pyx"

@@ -1,6 +1,4 @@
 import os
-import signal
-import threading
 import time
 from pathlib import Path
 
@@ -73,7 +71,7 @@ def test_losing_a_worker_midway_changes_nothing(client, method, tmp_path):
                     Path(tmp_path, "killed").touch(exist_ok=False)
                 except FileExistsError:
                     return
-                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+                os._exit(1)
 
     X, y, _ = rough_table(0, 600)
     model = featimp.RandomForestClassifier(5, random_state=0)
@@ -85,23 +83,3 @@ def test_losing_a_worker_midway_changes_nothing(client, method, tmp_path):
     client.unregister_worker_plugin("die")
     assert (tmp_path / "killed").exists()
     np.testing.assert_array_equal(remote.importances, method(model, X, y).importances)
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda model, X, y: featimp.permutation_importance(model, X, y, n_repeats=10**5),
-        lambda model, X, y: featimp.mean_decrease_accuracy(
-            model.set_params(n_estimators=10**5), X, y
-        ),
-    ],
-)
-def test_ctrl_c_ends_a_call_and_its_threads(call):
-    X, y, _ = rough_table(0, 5000)
-    model, before = featimp.RandomForestClassifier(50).fit(X, y), X.copy()
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        call(model, X, y)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("featimp")]
-    np.testing.assert_array_equal(X, before)

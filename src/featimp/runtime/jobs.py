@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import joblib
 from joblib.parallel import BACKENDS, get_active_backend
+from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from featimp.runtime.progress import Advance
@@ -43,33 +46,51 @@ def run_jobs(
     if n_workers == 0:
         with default_threads(n_threads):
             return [function(shared, task, advance) for task in tasks]
+    config = get_config()
+    jobs = [partial(_on_worker, function, task, config) for task in tasks]
     backend, _ = get_active_backend()
     if hasattr(backend, "client"):
-        # Dask: as the result of a task, the data goes to each worker once and is made again if a
-        # worker is lost. joblib would scatter it, and a lost copy can't be recovered.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = backend.client.submit(_Sealed(shared), pure=False)
-    return list(
-        _Reporting(n_workers, advance)(delayed(_on_worker)(function, shared, t) for t in tasks)
-    )
+        return _run_on_dask(backend, jobs, shared, advance)
+    return list(_Reporting(n_workers, advance)(delayed(job)(shared) for job in jobs))
 
 
 def _on_worker(
-    function: Callable[[Shared, Task, Advance], Result], shared: Shared, task: Task
+    function: Callable[[Shared, Task, Advance], Result],
+    task: Task,
+    config: dict[str, Any],
+    shared: Shared,
 ) -> Result:
-    with default_threads(1), joblib.parallel_config("sequential"):
+    with default_threads(1), joblib.parallel_config("sequential"), config_context(**config):
         return function(shared, task, lambda work: None)
 
 
-class _Sealed:
-    """Keeps Dask from looking inside the data."""
+def _run_on_dask(
+    backend: Any, jobs: Sequence[Callable[[Shared], Result]], shared: Shared, advance: Advance
+) -> list[Result]:
+    """Uses the backend's client itself. joblib would scatter the data, which can't be recovered
+    from a lost worker, and it waits for ever on a task that the scheduler has given up."""
+    submit, call = partial(backend.client.submit, **backend.submit_kwargs), uuid4().hex
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        # As a task's result, the data goes to each worker once and is made again if it is lost.
+        # Inside a partial, Dask doesn't search it for tasks.
+        data = submit(partial(_identity, shared), key=f"featimp-data-{call}")
+        futures = [submit(job, data, key=(f"featimp-{call}", at)) for at, job in enumerate(jobs)]
+    results = []
+    with backend.retrieval_context():
+        try:
+            for future in futures:
+                results.append(future.result())
+                advance(1)
+        finally:
+            # A traceback would keep the rest running after an error or Ctrl-C.
+            for future in (*futures, data):
+                future.release()
+    return results
 
-    def __init__(self, content: Any) -> None:
-        self.content = content
 
-    def __call__(self) -> Any:
-        return self.content
+def _identity(shared: Shared) -> Shared:
+    return shared
 
 
 class _Reporting(Parallel):  # type: ignore[misc]

@@ -87,10 +87,9 @@ def _row_numbers(rows: Any, n_rows: int) -> Indices:
     numbers = np.asarray(rows)
     if numbers.dtype == np.bool_ and numbers.shape == (n_rows,):
         return np.flatnonzero(numbers)
-    if (
-        numbers.ndim != 1
-        or (numbers.size
-        and not (numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_rows))
+    if numbers.ndim != 1 or (
+        numbers.size
+        and not (numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_rows)
     ):
         raise SplitIndexError(f"rows must be a mask, or integers from 0 to {n_rows - 1}")
     return np.require(numbers, np.int64, ["C", "A"])

@@ -67,12 +67,17 @@ class FrameTable(Table):
 
     def to_matrix(self) -> Matrix:
         if all(dtype in (nw.Float32, nw.Float64) for dtype in self.frame.schema.values()):
-            return _as_floats(self.frame.to_numpy(), "X")
+            whole = self.frame.to_numpy()
+            if whole.dtype != object:  # as pandas gives for nullable columns with gaps
+                return _as_floats(whole, "X")
         matrix = np.empty((self.n_rows, self.n_columns), order="F")
         for position, column in enumerate(self.frame.iter_columns()):
             if column.dtype.is_numeric() or column.dtype == nw.Boolean:
                 column = column.cast(nw.Float64)
-            matrix[:, position] = _as_floats(column.to_numpy(), f"column {column.name!r}")
+            values = column.to_numpy()
+            if values.dtype == object:
+                values = np.where(column.is_null().to_numpy(), np.nan, values)
+            matrix[:, position] = _as_floats(values, f"column {column.name!r}")
         return matrix
 
 

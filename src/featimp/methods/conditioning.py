@@ -25,7 +25,9 @@ class Conditioner:
         targets = targets[:, targets.std(axis=0) > 0]
         leaves = np.zeros(n_rows, np.int64)
         if others.size and targets.size:
-            leaves = self._leaves((targets - targets.mean(axis=0)) / targets.std(axis=0), others)
+            # A tree adds up its outputs' squared errors, so together they get a variance of 1.
+            scales = targets.std(axis=0) * np.sqrt(targets.shape[1])
+            leaves = self._leaves((targets - targets.mean(axis=0)) / scales, others)
         if self._within is not None:
             leaves = leaves + n_rows * self._within
         return np.unique(leaves, return_inverse=True)[1].astype(np.int64)

@@ -4,6 +4,15 @@ from itertools import combinations
 
 import numpy as np
 
+import featimp
+from featimp import _core
+
+ESTIMATORS = [
+    kind + task
+    for kind in ("DecisionTree", "RandomForest", "ExtraTrees")
+    for task in ("Classifier", "Regressor")
+]
+
 
 def impurity(outputs, weights, criterion):
     """Mass times impurity. Classes come as one-hot outputs."""
@@ -96,3 +105,25 @@ def noisy_target(rng, X, task):
         return signal[:, 0] ** 3, signal[:, :1] ** 3
     y = np.digitize(signal[:, 0], np.quantile(signal[:, 0], rng.random(task - 1).cumsum() / task))
     return y, np.asarray(y[:, None] == np.unique(y), float)
+
+
+def signal_table(n_rows=200, n_columns=4):
+    """The first column matters most, the second less, and the others not at all."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns)).astype(np.float32)
+    return X, 2 * X[:, 0] + X[:, 1] + rng.normal(size=n_rows) / 2
+
+
+def bag_counts(forest):
+    """Trees by rows of positive weight: how often each was drawn."""
+    bags = forest._bags
+    counts = np.empty((len(bags.seeds), len(bags.drawable_rows())), np.int32)
+    for seed, out in zip(bags.seeds, counts, strict=True):
+        _core.bag_counts(seed, bags.n_draws, out)
+    return counts
+
+
+def small_model(name, **parameters):
+    """One of ESTIMATORS, seeded, with a few trees if it is a forest."""
+    size = {} if name.startswith("DecisionTree") else {"n_estimators": 4}
+    return getattr(featimp, name)(**{"random_state": 0, **size, **parameters})

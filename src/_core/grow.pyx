@@ -202,13 +202,15 @@ cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noe
     cdef const ColumnsView* data = &growth.splitter.data
     cdef Py_ssize_t node
     cdef double below, above, middle
+    # Scores too small for a double keep their ratios, which is all that importances need.
+    cdef double gain_unit = mass_unit * max(target_unit * target_unit, 1e-250)
     if target_unit != 1:
         for node in range(growth.n_nodes * growth.splitter.search.goal.width):
             growth.values[node] *= target_unit
     for node in range(growth.n_nodes):
         if growth.left[node] < 0:
             continue
-        growth.gain[node] *= mass_unit * target_unit * target_unit
+        growth.gain[node] *= gain_unit
         if growth.missing_left[node] == HEAVIER_SIDE:
             growth.missing_left[node] = is_heavier(
                 growth.mass[growth.left[node]], growth.mass[growth.right[node]]

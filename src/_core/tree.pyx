@@ -113,6 +113,8 @@ cdef class Tree:
                     self.view.values[slot * width + k] = values[source, k]
             if self.gain != NULL:
                 self.gain[slot] = gain[source] if left[source] >= 0 else 0
+                if not 0 <= self.gain[slot] < INFINITY:
+                    return "a split score is negative or isn't finite"
 
             if left[source] < 0:
                 n_nonzero, lone = 0, -1

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor, _core
+from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor
 from featimp.inputs.table import as_table
 from tree_reference import (
     arrays_of,
     assert_same_trees,
     awkward_columns,
+    bag_counts,
     divisions,
     gain,
     impurity,
@@ -109,9 +110,7 @@ def test_a_rows_mass_is_its_bootstrap_count_times_its_weight(seed):
     y, outputs = noisy_target(rng, X, "regression")
     weights = rng.random(60)
     forest = RandomForestRegressor(2, random_state=seed).fit(X, y, weights)
-    for tree, tree_seed in zip(arrays_of(forest), forest._bags.seeds, strict=True):
-        counts = np.empty(60, np.int32)
-        _core.bag_counts(tree_seed, 60, counts)
+    for tree, counts in zip(arrays_of(forest), bag_counts(forest), strict=True):
         assert counts.sum() == 60
         check_tree(forest, tree, X, outputs, counts * weights)
 
@@ -158,7 +157,9 @@ def test_weights_are_repeats_at_any_scale(task, criterion, splitter):
     y, _ = noisy_target(rng, X, task)
     counts = rng.integers(0, 4, 300)
     model = tree_for(criterion, splitter=splitter, max_features=3, random_state=0)
-    expected = model.fit(X.repeat(counts, 0), y.repeat(counts, 0)).compute_feature_importances(False)
+    expected = model.fit(X.repeat(counts, 0), y.repeat(counts, 0)).compute_feature_importances(
+        False
+    )
     for scale in (1, 0.37, 1e-300, 1e300):
         found = model.fit(X, y, counts * scale).compute_feature_importances(False)
         np.testing.assert_allclose(found, expected, rtol=1e-8)

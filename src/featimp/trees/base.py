@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,13 +17,11 @@ from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.runtime.threads import thread_count
 from featimp.trees.bags import Bags, checksum
-from featimp.trees.encoding import Encoding
 from featimp.trees.growing import Problem, draw_count, feature_count, grow_trees
 from featimp.trees.parameters import check_parameters
 from featimp.trees.predicting import sum_trees
 from featimp.trees.ranked import Ranked
-
-FORMAT = 1
+from featimp.trees.saving import plain_state, read_state
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -195,27 +193,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"format": FORMAT}
-        if "_forest" in state:
-            state["_forest"] = [tree.arrays() for tree in self._forest.trees]
-            state["_encoding"] = vars(self._encoding)
-            state["_bags"] = self._bags and vars(self._bags)
-        return state
+        return plain_state(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        number = state.pop("format", None)
-        if number not in range(1, FORMAT + 1):
-            raise FeatureImportanceError(
-                f"this featimp opens models up to format {FORMAT}, got format {number!r}: "
-                "a newer release wrote it"
-            )
-        arrays = state.pop("_forest", None)
-        vars(self).update(state)
-        if arrays is not None:
-            self._encoding = Encoding(**state["_encoding"])
-            self._bags = state["_bags"] and Bags(**state["_bags"])
-            self._hold([_core.Tree(**tree) for tree in arrays], arrays[0]["values"].shape[1])
+        vars(self).update(read_state(state, isinstance(self, ClassifierMixin)))
 
 
 def check_buffer(out: Any, length: int | None = None) -> None:

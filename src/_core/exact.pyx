@@ -5,7 +5,7 @@ cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from lanes cimport lowest_bit, on_grid
+from bits cimport lowest_bit, on_grid
 from nodes cimport LEAF, TreeView, next_node
 
 cdef struct Span:

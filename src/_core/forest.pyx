@@ -23,6 +23,7 @@ cdef class Forest:
     cdef readonly double largest_sum
     cdef readonly double smallest_value
     cdef readonly tuple trees
+    cdef readonly Py_ssize_t n_nodes
     cdef readonly Py_ssize_t n_features
     cdef readonly Py_ssize_t n_outputs
     cdef readonly bint single_precision
@@ -63,6 +64,7 @@ cdef class Forest:
                     f"damaged forest: tree {index} writes past its {self.n_outputs} outputs"
                 )
             self.views[index] = tree.view
+            self.n_nodes += tree.view.n_nodes
             self.has_categories |= tree.n_category_words > 0
             self.has_exact_sums &= tree.has_round_values
             self.largest_sum += tree.largest_value
@@ -77,10 +79,6 @@ cdef class Forest:
         if (n_outputs, self.n_outputs) != (1, 2):
             raise ValueError(f"out must have room for the forest's {self.n_outputs} outputs")
         return True
-
-    @property
-    def n_nodes(self):
-        return sum([tree.n_nodes for tree in self.trees])
 
     @property
     def base(self):

@@ -3,7 +3,7 @@
 from cython cimport floating
 from libc.stdint cimport int32_t
 
-from lanes cimport on_grid
+from bits cimport on_grid
 
 
 def exchange_terms(

@@ -137,7 +137,13 @@ def shuffle_words(
     column: Array, rows: Indices | None, bit_generator: np.random.BitGenerator
 ) -> None: ...
 
-# descend.pyx, walk.pyx, linear.pyx
+# descend.pyx, strip_plan.pyx, walk.pyx, linear.pyx
+
+@final
+class StripPlan:
+    def __new__(cls, forest: Forest, n_outputs: int, is_single: bool) -> Self: ...
+    @property
+    def most_splits(self) -> int: ...
 
 def grid_shift(largest_sum: float) -> float: ...
 def forked_walk(
@@ -151,6 +157,7 @@ def forked_walk(
     ordered: bool,
     averaged: bool,
     voters: NDArray[np.uint8] | None = None,
+    plan: StripPlan | None = None,
 ) -> None: ...
 def exchange_terms(
     X: Matrix,

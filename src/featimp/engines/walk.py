@@ -14,9 +14,11 @@ from featimp.engines.engine import Moves
 from featimp.readers.reading import Method, Reading
 
 # A tile takes milliseconds, so that threads share the work evenly and Ctrl-C is prompt.
-TILE_ROW_TREES = 1 << 15
+TILE_ROW_TREES = 1 << 16
 # Fixed point keeps too few digits of a smaller probability for its logarithm.
 SMALLEST_SHARE = 1e-5
+# Scores of a model that sums in float32 agree to 1e-5, where others agree to 1e-9 or better.
+SINGLE_SLACK = 1e6
 
 
 class WalkEngine(CompiledEngine):
@@ -48,6 +50,9 @@ class WalkEngine(CompiledEngine):
         rounding = 0.0 if forest.has_exact_sums else forest.largest_sum * 2.0**-digits
         scale = n_trees if reading.averaged and voters is None else 1
         self.vote_margin = 4 * n_trees * rounding / scale
+        if forest.single_precision:
+            # Such a model's own rounding is noise, of which a mean over rows keeps ever less.
+            tolerance *= SINGLE_SLACK * min(self.n_rows, 1000) ** 0.5
         self.is_ordered = rounding > 0 and (
             not rounding * n_trees**0.5 / scale <= tolerance
             or (is_vote_share and forest.smallest_value < SMALLEST_SHARE)
@@ -55,6 +60,9 @@ class WalkEngine(CompiledEngine):
         self.n_outputs = forest.n_outputs
         if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
             self.n_outputs, self.tie = 1, 0.5
+        self.plan = None
+        if not self.is_ordered:
+            self.plan = _core.StripPlan(forest, self.n_outputs, X.dtype == np.float32)
 
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None:
         X, first, donors = self.dense_block(rows, moves.donors)
@@ -69,6 +77,7 @@ class WalkEngine(CompiledEngine):
             self.is_ordered,
             self.reading.averaged,
             self.voters_of(rows),
+            self.plan,
         )
 
     def predict_again(self, X: Any, rows: Array) -> Floats:

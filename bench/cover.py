@@ -87,7 +87,9 @@ def true_drops(model: Any, scorers: list[str], sample: Sample, rng: np.random.Ge
     replaced = sample.X.copy()
     replaced[:, SIGNAL] = rng.normal(size=len(replaced))
     score = check_scoring(model, scorers)
-    own, other = (score(model, X, sample.y, sample_weight=sample.weights) for X in (sample.X, replaced))
+    own, other = (
+        score(model, X, sample.y, sample_weight=sample.weights) for X in (sample.X, replaced)
+    )
     return np.array([own[name] - other[name] for name in scorers])
 
 

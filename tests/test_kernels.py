@@ -91,16 +91,17 @@ def valid_calls():
     own, out, weights = np.empty((9, 2)), np.empty((9, 3, 2, 2)), np.full(9, 1 / 9)
     starts, steps = np.arange(4) * 10, np.tile(np.int32([0, 1, 2]), (9, 1))
     turns = _core.Turns(forest, group_of, starts, lambda column: X[:, column].copy())
+    voters, truth = np.ones((1, 9), "u1"), y[:, None] * 1.0
     return [
         (kernels.accuracy, y, y, weights),
         (kernels.f1, y, y, weights),
         (kernels.neg_log_loss, y, X / 3, weights),
         (kernels.shuffle_column, X.copy(), 1),
-        (_core.forked_walk, forest, X, 0, donors, group_of, own, out, False, True, np.ones((1, 9), "u1")),
+        (_core.forked_walk, forest, X, 0, donors, group_of, own, out, False, True, voters),
         (_core.exchange_terms, X, 0, donors, group_of, np.ones((3, 2)), own, 0.0, out),
         (_core.Turns, forest, group_of, starts, lambda column: X[:, column].copy()),
         (_core.exact_walk, turns, X, own),
-        (_core.excess_losses, 1, X, np.arange(10), X, y[:, None] * 1.0, np.ones(1), weights, weights * 0),
+        (_core.excess_losses, 1, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),
         (_core.confusion_score, 1, y, y, weights, 2, 1, weights * 0),
         (_core.ranking_score, True, weights, np.arange(9), y.astype("u1"), weights, weights * 0),
         (_core.negated_rmse, X, X, weights, weights * 0),

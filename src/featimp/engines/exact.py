@@ -106,6 +106,6 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
                 jumps = lent[metric][levels.starts[group] : levels.starts[group + 1]]
                 credits[:, group] += jumps.cumsum()[of_row] / n_rows
             evenly = np.full(n_rows, 1 / n_rows)
-            errors = sampling_errors(credits, metric, evenly, None, job.clusters)
+            errors = sampling_errors(credits, values, metric, evenly, None, job.clusters)
         results.append(job.drops(metric, np.concatenate(own_parts[metric.method]), values, errors))
     return results

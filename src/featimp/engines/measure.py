@@ -112,7 +112,9 @@ class _Pass:
             errors, credits = None, self.credits.pop(metric, None)
             if credits is not None:
                 credits /= self.shuffle.n_repeats
-                errors = sampling_errors(credits, metric, lent, self.shuffle.strata, job.clusters)
+                errors = sampling_errors(
+                    credits, self.totals[metric], metric, lent, self.shuffle.strata, job.clusters
+                )
             results.append(job.drops(metric, self.own[metric.method], self.totals[metric], errors))
         return results
 

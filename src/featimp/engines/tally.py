@@ -34,9 +34,14 @@ class Drops:
 
 
 def sampling_errors(
-    credits: Floats, metric: Metric, lent: Floats, strata: Indices | None, clusters: Indices | None
+    credits: Floats,
+    values: Floats,
+    metric: Metric,
+    lent: Floats,
+    strata: Indices | None,
+    clusters: Indices | None,
 ) -> Floats:
-    """The standard error of each group's mean drop, and its degrees of freedom.
+    """The standard error of each group's mean over `values`, and its degrees of freedom.
 
     `credits[row, group]` is the row's part in the drop as receiver plus its part as donor, and is
     used up. `lent` is the share of the weight that each row lent to. Taking off what an average
@@ -62,10 +67,15 @@ def sampling_errors(
     if count < 2:
         return np.full((credits.shape[1], 2), np.nan)
     _, squares, fourths = _core.column_moments(influences)
-    # Satterthwaite: where a few rows carry the variance, it is itself uncertain.
+    variance, spare = squares * count / (count - 1), max(1, values.shape[1] - 1)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        freedom = np.fmin(count - 1, 2 * squares**2 / np.maximum(fourths - squares**2 / count, 0))
-    return np.column_stack([np.sqrt(squares * count / (count - 1)), freedom])
+        # The luck of the shuffles is in the receiver's credit and in the donor's: count it once.
+        twice = np.minimum(values.var(axis=1) / spare, variance / 2)
+        variance -= twice
+        # Satterthwaite: where a few rows or repeats carry the variance, it is itself uncertain.
+        doubt = np.maximum(fourths - squares**2 / count, 0) / (2 * squares**2)
+        freedom = np.fmin(count - 1, 1 / (doubt + (twice / variance) ** 2 / spare))
+    return np.column_stack([np.sqrt(variance), freedom])
 
 
 def _sum_by(labels: Indices, values: Floats) -> Floats:

@@ -161,6 +161,15 @@ class NeverFitted(FirstColumn):
         ({"cv": [([-1], [1])]}, featimp.SplitIndexError, "got -1"),
         ({"cv": [([0.5], [1])]}, featimp.SplitIndexError, "integers"),
         ({"cv": "five"}, featimp.FeatureImportanceError, "cv must be"),
+        ({"cv": KFold}, featimp.FeatureImportanceError, "cv must be"),
+        ({"cv": 0, "groups": range(4)}, featimp.FeatureImportanceError, "from 2 folds"),
+        ({"cv": KFold(4)}, featimp.FeatureImportanceError, "one in every split"),
+        ({"fit_weight": [1, 1, 0, 0]}, featimp.FeatureImportanceError, "training row of split 0"),
+        (
+            {"sample_weight": [1, 1, 0, 0], "fit_weight": False},
+            featimp.FeatureImportanceError,
+            "test row of split 1",
+        ),
         ({"sample_weight": np.ones(4)}, featimp.FeatureImportanceError, "fit_weight=False"),
         (
             {"scoring": make_scorer(lambda y, p: 0)},

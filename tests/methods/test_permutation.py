@@ -73,6 +73,8 @@ def test_conditioning_on_strobls_design(seed):
     conditional = np.array([6.61, 6.61, 1.06, 0, 50, 50, 8])
     linear = Ridge().fit(X, y)
     linear.coef_, linear.intercept_ = slopes * 1.0, 0.0
+    plain = permutation_importance(linear, X, y, scoring=SQUARED, random_state=0)
+    np.testing.assert_allclose(plain.importances_mean[:7], marginal, rtol=0.15)
     options = {"scoring": SQUARED, "conditional": True, "features": range(7), "random_state": 0}
     found = permutation_importance(linear, X, y, **options)
     moved = (marginal - found.importances_mean)[:3] / (marginal - conditional)[:3]
@@ -187,6 +189,10 @@ def test_calls_on_one_model_from_several_threads_agree():
         ({"features": []}, featimp.EmptyInputError, "features"),
         ({"n_repeats": 0}, ValueError, "n_repeats"),
         ({"max_samples": 5}, ValueError, "max_samples"),
+        ({"estimator": Ridge}, ValueError, r"instance, such as Ridge\(\)"),
+        ({"X": {"a": [1, 2, 3, 4]}}, ValueError, "got dict"),
+        ({"random_state": -1}, ValueError, "random_state"),
+        ({"conditional": "yes"}, ValueError, "conditional"),
         ({"engine": "fast"}, ValueError, "engine"),
         ({"n_jobs": 0}, ValueError, "n_jobs"),
         ({"within": [1, 2, 3, 4]}, ValueError, "nothing is shuffled"),

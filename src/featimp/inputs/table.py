@@ -107,7 +107,9 @@ def _wrap(X: Any) -> Table:
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
     if array.ndim != 2:
-        raise FeatureImportanceError(f"X must be rows by columns, got shape {array.shape}")
+        raise FeatureImportanceError(
+            f"X must be rows by columns, got {type(X).__name__} of shape {array.shape}"
+        )
     return ArrayTable(array)
 
 

@@ -71,6 +71,10 @@ def as_problem(
     feature_names: Iterable[Any] | None,
     features: FeatureChoice,
 ) -> Problem:
+    if isinstance(model, type):
+        raise FeatureImportanceError(
+            f"estimator must be an instance, such as {model.__name__}(), got the class"
+        )
     table = as_table(X)
     scorers = as_scorers(scoring, lambda: default(model))
     needs_y = y is not None or any(scorer.methods for scorer in scorers)
@@ -92,7 +96,13 @@ def draw_seeds(random_state: Seed | np.random.Generator, count: int) -> list[int
     """Seeds drawn as scikit-learn's permutation_importance draws its one."""
     if isinstance(random_state, np.random.Generator):
         return [int(seed) for seed in random_state.integers(2**31, size=count)]
-    generator = check_random_state(random_state)
+    try:
+        generator = check_random_state(random_state)
+    except ValueError:
+        raise FeatureImportanceError(
+            "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy generator, "
+            f"got {random_state!r}"
+        ) from None
     return [int(generator.randint(2**31, dtype=np.int64)) for _ in range(count)]
 
 

@@ -34,7 +34,7 @@ class Folds:
     def __init__(
         self, estimator: Any, problem: Problem, cv: Any, groups: Any, fit_weight: Any
     ) -> None:
-        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        if not hasattr(estimator, "fit"):
             raise FeatureImportanceError(
                 f"estimator must be a model with a fit method, got {estimator!r}"
             )
@@ -48,6 +48,9 @@ class Folds:
             self._weights = (
                 None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
             )
+        for fold, (train, test) in enumerate(self.splits):
+            _check_some_weight(self._weights, train, f"training row of split {fold}")
+            _check_some_weight(problem.target.weights, test, f"test row of split {fold}")
         self._weight_name = "" if self._weights is None else _weight_argument(estimator)
 
     def worker_count(self, n_jobs: int | None) -> int:
@@ -88,11 +91,13 @@ def _checked_splits(cv: Any, groups: Any, problem: Problem) -> list[tuple[Indice
     n_rows, y = problem.table.n_rows, problem.target.values
     is_stratified = problem.labels is not None and type_of_target(y) in ("binary", "multiclass")
     codes = as_codes(groups, n_rows, "groups")
+    if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
+        raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
     if cv is None or isinstance(cv, Integral):
         # scikit-learn would ignore the groups here, and so leak them across folds.
         grouped = StratifiedGroupKFold if is_stratified else GroupKFold
         cv = check_cv(cv, y, classifier=is_stratified) if codes is None else grouped(cv or 5)
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise FeatureImportanceError(
             f"cv must be an integer, a splitter or a list of (train, test) pairs, got {cv!r}"
         )
@@ -122,6 +127,11 @@ def _checked_split(pair: Any, fold: int, n_rows: int) -> tuple[Indices, Indices]
             raise SplitIndexError(f"{expected}, got {rows[(rows < 0) | (rows >= n_rows)][0]}")
         sides.append(rows.astype(np.int64, copy=False))
     return sides[0], sides[1]
+
+
+def _check_some_weight(weights: Floats | None, rows: Indices, which: str) -> None:
+    if weights is not None and not weights[rows].any():
+        raise FeatureImportanceError(f"some {which} must have a positive weight, got all zeros")
 
 
 def _weight_argument(model: Any) -> str:

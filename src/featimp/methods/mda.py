@@ -83,6 +83,10 @@ def mean_decrease_accuracy(
     strata = as_codes(within, problem.table.n_rows, "within")
     shuffling = Shuffling(n_repeats, strata, conditional, engine)
     folds = Folds(estimator, problem, cv, groups, fit_weight)
+    if all(len(test) == 1 for _, test in folds.splits):
+        raise FeatureImportanceError(
+            "cv must give several test rows to shuffle among, got one in every split"
+        )
     tasks = [
         (fold, shuffling.take(folds.splits[fold][1]), seed)
         for fold, seed in enumerate(draw_seeds(random_state, len(folds.splits)))

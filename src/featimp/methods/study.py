@@ -52,6 +52,10 @@ class Shuffling:
             raise FeatureImportanceError(
                 f"engine must be one of {get_args(EngineChoice)}, got {self.engine!r}"
             )
+        if self.conditional not in (True, False):
+            raise FeatureImportanceError(
+                f"conditional must be True or False, got {self.conditional!r}"
+            )
         if self.is_exact and (self.within is not None or self.conditional):
             raise _not_exact("within= or conditional=")
         if not self.is_exact and not (isinstance(self.n_repeats, Integral) and self.n_repeats > 0):

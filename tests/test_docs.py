@@ -1,5 +1,6 @@
-"""Every example and every Python block in the docs runs."""
+"""Every example and every Python block in the docs runs, and the reference matches the code."""
 
+import inspect
 import re
 import runpy
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from matplotlib import image, pyplot
+
+import featimp
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -44,6 +47,26 @@ def test_python_blocks_run(page):
         # Blank lines in front make a traceback point at the line of the page.
         source = "\n" * text.count("\n", 0, block.start(1)) + textwrap.dedent(block[1])
         exec(compile(source, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize(("module", "page"), [(featimp, "api.md"), (featimp.kernels, "kernels.md")])
+def test_the_reference_has_every_name_and_the_real_signatures(module, page):
+    text = " ".join(read(ROOT / "docs" / page).replace('"', "'").split())
+    for name in module.__all__:
+        assert name in text
+        if inspect.isfunction(found := getattr(module, name)) or f" {name}(" in text:
+            parameters = inspect.signature(found).parameters.values()
+            bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+            assert f"{name}{bare}" in text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", read(page)):
+        assert (page.parent / file).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", read(page.parent / file), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ py.extension_module(
   'src/_core/_core.pyx',
   cython_args: cython_args,
   # Fused multiply-adds would make results depend on the processor.
-  c_args: cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno'),
+  c_args: cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math'),
   limited_api: '3.11',
   subdir: 'featimp',
   install: true,

@@ -2,6 +2,7 @@
 
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
 
 from nodes cimport LEAF, TreeView, next_node
 
@@ -45,23 +46,22 @@ cdef inline void advance(
     cdef Item* moving = items
     cdef Item* forking = queues.forking + queues.n_forking
     cdef Item* arrived = queues.arrived + queues.n_arrived
-    cdef Item item
-    cdef const double* row
+    cdef int32_t whole[4]
     cdef int32_t at, below, feature
-    cdef bint is_leaf, is_fork
+    cdef Py_ssize_t is_leaf, is_fork
+    for _step in range(STEPS_PER_ROUND):
+        for i in range(queues.n_moving):
+            at = items[i].node
+            below = next_node(&view, at, rows + items[i].row * stride, plain)
+            items[i].node = select(group_of[view.nodes[at].feature] == items[i].group, at, below)
     for i in range(queues.n_moving):
-        row = rows + items[i].row * stride
-        at = items[i].node
-        for _step in range(STEPS_PER_ROUND):
-            below = next_node(&view, at, row, plain)
-            at = select(group_of[view.nodes[at].feature] == items[i].group, at, below)
-        items[i].node = at
-    for i in range(queues.n_moving):
-        item = items[i]
-        feature = view.nodes[item.node].feature
+        feature = view.nodes[items[i].node].feature
         is_leaf = feature == LEAF
-        is_fork = group_of[feature] == item.group
-        moving[0] = forking[0] = arrived[0] = item
+        is_fork = group_of[feature] == items[i].group
+        memcpy(whole, items + i, sizeof(Item))  # one move each, where assigning takes three
+        memcpy(moving, whole, sizeof(Item))
+        memcpy(forking, whole, sizeof(Item))
+        memcpy(arrived, whole, sizeof(Item))
         arrived += is_leaf
         forking += is_fork
         moving += 1 - is_leaf - is_fork

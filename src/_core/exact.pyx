@@ -15,7 +15,8 @@ cdef struct Span:
 # What one leaf changes in one output, over a span. Each row and group has a chain of them.
 cdef struct Change:
     double amount
-    Span span
+    int32_t low
+    int32_t high
     int32_t output
     int32_t previous
 
@@ -121,6 +122,7 @@ cdef class ExactWalk:
         cdef Py_ssize_t needed = self.n_changes + self.queues.n_arrived * width + 1
         cdef int32_t* last
         cdef double amount
+        cdef Span span
         cdef Item item
         if needed > INT32_MAX:
             with gil:
@@ -132,12 +134,13 @@ cdef class ExactWalk:
             self.change_capacity = 4 * needed
         for i in range(self.queues.n_arrived):
             item = self.queues.arrived[i]
+            span = self.spans[item.donors]
             last = self.last_change + item.row * self.turns.n_groups + item.group
             for k in range(width):
                 amount = self.value(tree, item.node, k)
                 amount -= self.value(tree, self.own_leaf[item.row], k)
                 self.changes[self.n_changes] = Change(
-                    amount, self.spans[item.donors], tree.output + k, last[0]
+                    amount, span.low, span.high, tree.output + k, last[0]
                 )
                 last[0] = select(amount != 0, self.n_changes, last[0])
                 self.n_changes += amount != 0
@@ -261,8 +264,8 @@ def exact_walk(
                 link = walk.last_change[row * n_groups + group]
                 while link:
                     change = walk.changes[link]
-                    add_jump(&sweep, change.span.low, change.output, change.amount)
-                    add_jump(&sweep, change.span.high, change.output, -change.amount)
+                    add_jump(&sweep, change.low, change.output, change.amount)
+                    add_jump(&sweep, change.high, change.output, -change.amount)
                     link = change.previous
                 count += write_steps(
                     &sweep, turns.n_levels(group), group, turns.starts[group], &own[row, 0],

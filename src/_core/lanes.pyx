@@ -32,6 +32,10 @@ cdef extern from *:
         return _mm512_kunpackb(
             _mm512_cmp_pd_mask(_mm512_set1_pd(t), _mm512_loadu_pd(v + 8), _CMP_LT_OQ),
             _mm512_cmp_pd_mask(_mm512_set1_pd(t), _mm512_loadu_pd(v), _CMP_LT_OQ)); }
+    FI_AVX512 static inline uint64_t fi_above64f(const float* v, float t) {
+        return _mm512_kunpackd(
+            _mm512_kunpackw(fi_above16f(v + 48, t), fi_above16f(v + 32, t)),
+            _mm512_kunpackw(fi_above16f(v + 16, t), fi_above16f(v, t))); }
     FI_AVX512 static inline float fi_round_down(double t) {
         return _mm_cvtss_f32(_mm_cvt_roundsd_ss(
             _mm_setzero_ps(), _mm_set1_pd(t), _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)); }
@@ -58,6 +62,7 @@ cdef extern from *:
     #define fi_above4d(v, t) 0
     #define fi_above16f(v, t) 0
     #define fi_above16d(v, t) 0
+    #define fi_above64f(v, t) 0
     #define fi_round_down(t) 0
     #define fi_add8(sums, lanes, x)
     #define fi_blend32(out, a, b, bits) 0
@@ -67,6 +72,7 @@ cdef extern from *:
     uint32_t fi_above4f(const float* values, float limit) nogil
     uint32_t fi_above8f(const float* values, float limit) nogil
     uint32_t fi_above16f(const float* values, float limit) nogil
+    uint64_t fi_above64f(const float* values, float limit) nogil
     uint32_t fi_above2d(const double* values, double limit) nogil
     uint32_t fi_above4d(const double* values, double limit) nogil
     uint32_t fi_above16d(const double* values, double limit) nogil
@@ -105,6 +111,17 @@ cdef inline uint32_t lanes_above(const floating* values, double limit, int level
     else:
         for i in range(0, MAX_LANES, 2):
             above |= fi_above2d(values + i, limit) << i
+    return above
+
+
+cdef inline uint64_t strip_above(const floating* values, double limit, int level) noexcept nogil:
+    cdef uint64_t above = 0
+    cdef int i
+    if floating is float:
+        if level == AVX512:
+            return fi_above64f(values, <float>limit)
+    for i in range(STRIP // MAX_LANES):
+        above |= <uint64_t>lanes_above(values + i * MAX_LANES, limit, level) << i * MAX_LANES
     return above
 
 

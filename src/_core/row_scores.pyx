@@ -1,6 +1,6 @@
 # Scores that are weighted means of a loss per row.
 
-from libc.math cimport fabs, log
+from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
@@ -16,27 +16,38 @@ ctypedef fused Response:
     double
     int64_t
 
-cdef enum:
-    MEMO_BITS = 9
+cdef struct LossJob:
+    Loss loss
+    Py_ssize_t n_rows
+    Py_ssize_t width
+    Py_ssize_t n_truths
+    const int64_t* bounds
+    const double* truth
+    const double* scales
+    const double* weights
+    double* out
 
-# A forest's votes take few distinct values, so their logarithms are remembered.
-cdef struct Memo:
-    double argument
-    double logarithm
 
-
-cdef inline double remembered_log(Memo* memo, double argument) noexcept nogil:
-    cdef uint64_t bits
-    memcpy(&bits, &argument, 8)
-    memo += ((bits ^ bits >> 29) * 0x9E3779B97F4A7C15ULL) >> (64 - MEMO_BITS)
-    if memo.argument != argument:
-        memo[0] = Memo(argument, log(argument))
-    return memo.logarithm
+cdef inline double plain_log(double x) noexcept nogil:
+    """Of a positive, normal number, within about an ulp. Unlike the C library's it vectorises."""
+    cdef uint64_t bits, exponent
+    cdef double mantissa, power, series = 0
+    cdef int k
+    memcpy(&bits, &x, 8)
+    exponent = (bits + (0x3FF0000000000000ULL - 0x3FE6A09E667F3BCDULL)) >> 52  # from sqrt(1/2) up
+    bits -= (exponent - 1023) << 52
+    memcpy(&mantissa, &bits, 8)
+    exponent |= 0x4330000000000000ULL  # as a double, this is 2**52 more than before
+    memcpy(&power, &exponent, 8)
+    cdef double s = (mantissa - 1) / (mantissa + 1)  # the logarithm is 2 atanh(s)
+    cdef double square = s * s, fourth = square * square
+    for k in range(19, 0, -4):
+        series = series * fourth + (2.0 / k + 2.0 / (k + 2) * square)
+    return (power - (2.0 ** 52 + 1023)) * 0.6931471805599453 + (2 * s + s * square * series)
 
 
 cdef inline double row_loss(
-    Loss loss, const Response* response, Py_ssize_t width, const double* truth,
-    const double* scales, Memo* memo,
+    Loss loss, const Response* response, Py_ssize_t width, const double* truth, const double* scales
 ) noexcept nogil:
     # A class's truth is its position. One probability is that of the second of two classes.
     cdef double total = 0, error, floor = 2.0 ** (-23 if Response is float else -52)
@@ -47,8 +58,8 @@ cdef inline double row_loss(
         if width > 2:
             total = response[<Py_ssize_t>truth[0]]
         else:
-            total = response[width - 1] if truth[0] else 1.0 - response[width - 1]
-        return -remembered_log(memo, min(1 - floor, max(floor, total)))
+            total = (1 - truth[0]) + (2 * truth[0] - 1) * response[width - 1]
+        return 0 * total - plain_log(min(1 - floor, max(floor, total)))  # NaN stays NaN
     if loss == BRIER and width <= 2:
         error = response[width - 1] - truth[0]
         return error * error
@@ -63,17 +74,48 @@ cdef inline double row_loss(
 
 
 cdef inline void fill_losses(
-    Loss loss, const Response* responses, Py_ssize_t count, Py_ssize_t width, const double* truth,
-    const double* scales, Memo* memo, double offset, double weight, double* out,
+    LossJob job, Loss loss, Py_ssize_t width, const Response* responses, const Response* own
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    if width == 1:  # spelled out, so that the common case vectorises
-        for i in range(count):
-            out[i] = weight * (row_loss(loss, responses + i, 1, truth, scales, memo) - offset)
+    cdef Py_ssize_t row, i
+    cdef const double* truth
+    cdef double offset = 0, weight
+    for row in range(job.n_rows):
+        truth, weight = job.truth + row * job.n_truths, job.weights[row]
+        if own != NULL:
+            offset = row_loss(loss, own + row * width, width, truth, job.scales)
+        for i in range(job.bounds[row], job.bounds[row + 1]):
+            job.out[i] = row_loss(loss, responses + i * width, width, truth, job.scales) - offset
+            job.out[i] *= weight
+
+
+cdef inline void fill_any_losses(
+    const LossJob* job, const Response* responses, const Response* own
+) noexcept nogil:
+    # The common cases are spelled out, so that they vectorise.
+    if job.width > 1:
+        fill_losses(job[0], job.loss, job.width, responses, own)
+    elif job.loss == LOG_LOSS:
+        fill_losses(job[0], LOG_LOSS, 1, responses, own)
     else:
-        for i in range(count):
-            out[i] = row_loss(loss, responses + i * width, width, truth, scales, memo)
-            out[i] = weight * (out[i] - offset)
+        fill_losses(job[0], job.loss, 1, responses, own)
+
+
+cdef baseline_void fill_losses_baseline(
+    const LossJob* job, const Response* responses, const Response* own
+) noexcept nogil:
+    fill_any_losses(job, responses, own)
+
+
+cdef avx2_void fill_losses_avx2(
+    const LossJob* job, const Response* responses, const Response* own
+) noexcept nogil:
+    fill_any_losses(job, responses, own)
+
+
+cdef avx512_void fill_losses_avx512(
+    const LossJob* job, const Response* responses, const Response* own
+) noexcept nogil:
+    fill_any_losses(job, responses, own)
 
 
 def excess_losses(
@@ -89,12 +131,8 @@ def excess_losses(
     """Fill `out` with each response's loss, less that of its row's `own` response, times its row's
     weight. Row i's responses are `bounds[i]:bounds[i + 1]`; `scales` weighs a regressor's outputs.
     """
-    cdef Py_ssize_t n_rows = truth.shape[0], width = responses.shape[1], row, first, count
+    cdef Py_ssize_t n_rows = truth.shape[0], width = responses.shape[1], row
     cdef Py_ssize_t n_truths = width if loss >= SQUARED_ERROR else 1
-    cdef Memo memo[1 << MEMO_BITS]
-    cdef double offset = 0
-    cdef const Response* start
-    cdef const double* target
     if width < 1 or not MISMATCH <= loss <= ABSOLUTE_ERROR:
         raise ValueError("responses must have a column, and the loss must be a Loss")
     check_shape("truth", (truth.shape[1], scales.shape[0]), (n_truths, n_truths))
@@ -107,20 +145,22 @@ def excess_losses(
         for row in range(n_rows):
             if not 0 <= truth[row, 0] < max(2, width):
                 raise ValueError(f"classes must be below {max(2, width)}, got {truth[row, 0]}")
+    if n_rows == 0 or out.shape[0] == 0:
+        return
+    cdef const Response* own_start = NULL
+    if own is not None:
+        own_start = &own[0, 0]
+    cdef LossJob job
+    job.loss, job.n_rows, job.width, job.n_truths = loss, n_rows, width, n_truths
+    job.bounds, job.truth, job.scales = &bounds[0], &truth[0, 0], &scales[0]
+    job.weights, job.out = &weights[0], &out[0]
     with nogil:
-        for row in range(1 << MEMO_BITS):
-            memo[row] = Memo(1, 0)
-        for row in range(n_rows):
-            first, count = bounds[row], bounds[row + 1] - bounds[row]
-            if count == 0:
-                continue
-            start, target = &responses[first, 0], &truth[row, 0]
-            if own is not None:
-                offset = row_loss(loss, &own[row, 0], width, target, &scales[0], memo)
-            fill_losses(
-                loss, start, count, width, target, &scales[0], memo, offset, weights[row],
-                &out[first],
-            )
+        if vector_level == AVX512:
+            fill_losses_avx512(&job, &responses[0, 0], own_start)
+        elif vector_level == AVX2:
+            fill_losses_avx2(&job, &responses[0, 0], own_start)
+        else:
+            fill_losses_baseline(&job, &responses[0, 0], own_start)
 
 
 cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n_rows, Py_ssize_t total) except -1:

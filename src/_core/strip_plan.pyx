@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from bits cimport on_grid, round_down
@@ -16,21 +16,33 @@ cdef enum:
     CODE_TABLE_BITS = 9
     ALL_LANES = 0xFFFF
 
-# Of its column's values, side s receives those in (edges[s], edges[s + 1]].
+cdef enum Way:
+    UNTRIED
+    BY_STRIPS
+    BY_ITEMS
+
+# Of a column's values, side s receives those in (edges[s], edges[s + 1]].
+cdef union Edges:
+    float singles[3]
+    double doubles[3]
+
 cdef struct StripSplit:
-    double edges[3]
+    Edges edges
     int32_t column
+    uint16_t parent
     uint16_t child[2]
     uint16_t unbounded[2]  # ALL_LANES where a side takes -inf too
     uint16_t takes_missing[2]  # ALL_LANES where NaN reaches a side
     uint16_t anchor  # the child, on the way here, of the nearest split on this column; or ROOT
-    uint16_t missing_right
+    int8_t is_left  # -1 or 0
+    int8_t missing_right  # likewise
 
 cdef struct StripTree:
-    StripSplit* splits  # by place - ROOT; NULL where the tree must be walked by items
+    StripSplit* splits  # by place - ROOT, parents first
+    Py_ssize_t n_splits
     int32_t* leaves  # by code
     double* values  # by code: the leaf's one value, on the grid
-    bint is_too_costly  # found out on the way, by any thread; it never changes a result
+    Way way  # settled by the first thread to try a whole strip; it never changes a result
 
 # Before `node` is planned, or with no node after a subtree, `column` takes `place` as its anchor.
 cdef struct Visit:
@@ -40,7 +52,6 @@ cdef struct Visit:
 
 cdef struct Planner:
     StripSplit splits[MAX_SPLITS]
-    int32_t origins[MAX_SPLITS]  # twice the parent's index, plus the side
     Visit stack[2 * MAX_SPLITS + 1]
     int32_t leaves[N_CODES]
     double values[N_CODES]
@@ -51,6 +62,12 @@ cdef struct Planner:
     double shift
     bint is_single
     bint last_only
+
+
+cdef inline double edge(const StripSplit* split, Py_ssize_t index, bint is_single) noexcept nogil:
+    if is_single:
+        return split.edges.singles[index]
+    return split.edges.doubles[index]
 
 
 cdef inline Py_ssize_t leaf_code(Planner* plan, const TreeView* tree, int32_t leaf) noexcept nogil:
@@ -76,20 +93,23 @@ cdef inline void bound_split(
     Planner* plan, StripSplit* split, const Node* node, bint missing_right
 ) noexcept nogil:
     cdef double low = -INFINITY, high = INFINITY
-    cdef double threshold = round_down(node.threshold) if plan.is_single else node.threshold
     cdef uint16_t unbounded = ALL_LANES, takes_missing = ALL_LANES
     cdef const StripSplit* above
     cdef int32_t side
     split.column, split.anchor = node.feature, plan.anchors[node.feature]
     if split.anchor != ROOT:
-        above = plan.splits + plan.origins[split.anchor - ROOT] // 2
-        side = plan.origins[split.anchor - ROOT] % 2
-        low, high = above.edges[side], above.edges[side + 1]
+        above = plan.splits + plan.splits[split.anchor - ROOT].parent - ROOT
+        side = 1 + plan.splits[split.anchor - ROOT].is_left
+        low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
         unbounded, takes_missing = above.unbounded[side], above.takes_missing[side]
     # A threshold beyond the values that get here is moved to their edge, which changes no answer.
-    split.edges[0], split.edges[1], split.edges[2] = low, min(high, max(low, threshold)), high
+    cdef double threshold = min(high, max(low, node.threshold))
+    if plan.is_single:
+        split.edges.singles = [low, round_down(threshold), high]
+    else:
+        split.edges.doubles = [low, threshold, high]
     split.unbounded[0], split.unbounded[1] = unbounded, 0
-    split.missing_right = missing_right
+    split.missing_right = -missing_right
     split.takes_missing[missing_right], split.takes_missing[not missing_right] = takes_missing, 0
 
 
@@ -104,6 +124,7 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
         return False
     memset(plan.code_table, 0, sizeof(plan.code_table))
     plan.n_splits, plan.n_codes = 1, 0
+    plan.splits[0].parent, plan.splits[0].is_left = ROOT - 1, 0
     plan.stack[0] = Visit(0, 0, ROOT)
     while depth:
         depth -= 1
@@ -122,7 +143,8 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
                 fits &= place < N_CODES
             else:
                 place = ROOT + plan.n_splits
-                plan.origins[plan.n_splits] = 2 * (visit.place - ROOT) + side
+                plan.splits[plan.n_splits].parent = visit.place
+                plan.splits[plan.n_splits].is_left = side - 1
                 plan.n_splits += 1
                 plan.stack[depth] = Visit(node.child + side, node.feature, place)
                 depth += 1
@@ -157,6 +179,7 @@ cdef class StripPlan:
             for t in range(forest.n_features):
                 plan.anchors[t] = ROOT
             for t in range(forest.n_trees):
+                self.trees[t].way = BY_ITEMS
                 if plan_tree(plan, forest.views + t):
                     self.keep(plan, self.trees + t)
 
@@ -167,5 +190,6 @@ cdef class StripPlan:
         )
         tree.leaves = <int32_t*>self.arena.enlarge(plan.leaves, n_codes, n_codes, sizeof(int32_t))
         tree.values = <double*>self.arena.enlarge(plan.values, n_codes, n_codes, sizeof(double))
+        tree.n_splits, tree.way = n_splits, UNTRIED
         self.most_splits = max(self.most_splits, n_splits)
         return 0

@@ -15,16 +15,17 @@ from nodes cimport TreeView
 # Rough cycles, to choose between strips and items.
 cdef enum:
     CHANGE_COST = 8
-    PATH_STEP_COST = 30
+    STEP_COST = 30
     LANE_STEP_COST = 6
 cdef Py_ssize_t SPLIT_COSTS[3]
-SPLIT_COSTS = [60, 20, 12]  # by level
+SPLIT_COSTS = [50, 18, 12]  # by level
 
 # The rows at one place.
 cdef struct Reach:
     uint64_t own  # by their own values
     uint64_t near  # by those and other values of one column
     uint64_t strayed  # by other values of the parent's column
+    uint64_t forks  # by other values of this split's column, or their own
     uint64_t right  # whose own values go right from here
 
 # The rows for which a split is worth a look at the donors.
@@ -47,7 +48,7 @@ cdef int open_strips(
     strip.missing = <uint64_t*>arena.take(n_columns, 8)
     strip.reach = <Reach*>arena.take(ROOT + most_splits, sizeof(Reach))
     strip.codes = <uint8_t*>arena.take_zeros(ROOT + most_splits, STRIP)
-    strip.changes = <Changes*>arena.take(most_splits + 2, sizeof(Changes))
+    strip.changes = <Changes*>arena.take(most_splits + 1, sizeof(Changes))
     cdef int code
     for code in range(N_CODES):
         memset(strip.codes + code * STRIP, code, STRIP)
@@ -67,45 +68,70 @@ cdef void load_strips(
             strip.missing[place] |= <uint64_t>(value != value) << row % STRIP
 
 
-cdef inline Py_ssize_t reach_splits(
-    const Strip* strip, const StripSplit* splits, const floating* columns, const uint64_t* missing,
+cdef inline void reach_splits(
+    const Strip* strip, const StripTree* plan, const floating* columns, const uint64_t* missing,
     uint64_t rows, bint plain, int level,
 ) noexcept nogil:
-    """List the splits that are within reach, parents first, each with the rows that may fork."""
     cdef Reach* reach = strip.reach
+    cdef Reach* here = reach + ROOT
+    cdef const Reach* parent
+    cdef const StripSplit* split
+    cdef Py_ssize_t i
+    cdef uint64_t own, near, goes
+    for i in range(plan.n_splits):
+        split = plan.splits + i
+        here[i].right = strip_above(
+            columns + <Py_ssize_t>split.column * STRIP, edge(split, 1, sizeof(floating) == 4), level
+        )
+        if not plain:
+            here[i].right |= missing[split.column] & <uint64_t>split.missing_right
+    reach[ROOT - 1] = Reach(rows, rows, 0, rows, rows)  # stands for the root's parent
+    for i in range(plan.n_splits):
+        split = plan.splits + i
+        parent = reach + split.parent
+        goes = parent.right ^ <uint64_t>split.is_left
+        own, near = parent.own & goes, (parent.near & goes) | parent.forks
+        here[i].own, here[i].near, here[i].strayed = own, near, parent.forks & ~own
+        here[i].forks = own | (near & reach[split.anchor].strayed)
+
+
+cdef inline Py_ssize_t list_changes(
+    const Strip* strip, const StripTree* plan, int level
+) noexcept nogil:
+    """Find u everywhere, and count the splits whose children differ in it for a row that forks."""
     cdef Changes* changes = strip.changes
     cdef const StripSplit* split
-    cdef Py_ssize_t done = 0, count = 1, place, child, i, side
-    cdef uint64_t right, own, near, forks, goes
-    reach[ROOT] = Reach(rows, rows, 0, 0)
-    changes[0].place = ROOT
-    while done < count:
-        place = changes[done].place
-        split = splits + (place - ROOT)
-        right = 0 if plain else missing[split.column] & -<uint64_t>split.missing_right
-        for i in range(0, STRIP, 16):
-            right |= <uint64_t>lanes_above(
-                columns + <Py_ssize_t>split.column * STRIP + i, split.edges[1], level
-            ) << i
-        own, near = reach[place].own, reach[place].near
-        forks = own | (near & reach[split.anchor].strayed)
-        reach[place].right, changes[done].rows = right, forks
-        done += 1
-        for side in range(2):
-            child, goes = split.child[side], right if side else ~right
-            reach[child].own = own & goes
-            reach[child].near = (near & goes) | forks
-            reach[child].strayed = forks & ~(own & goes)
-            changes[count].place = child
-            count += (child > ROOT) & (((near & goes) | forks) != 0)
-    return count
+    cdef Py_ssize_t place
+    cdef uint64_t rows
+    for place in range(ROOT + plan.n_splits - 1, ROOT - 1, -1):
+        split = plan.splits + (place - ROOT)
+        rows = strip.reach[place].forks & blend_bytes(
+            strip.codes + place * STRIP, strip.codes + <Py_ssize_t>split.child[0] * STRIP,
+            strip.codes + <Py_ssize_t>split.child[1] * STRIP, strip.reach[place].right, level,
+        )
+        changes[0] = Changes(rows, place)
+        changes += rows != 0
+    return changes - strip.changes
+
+
+cdef Way quicker_way(
+    const Walk* walk, const Strip* strip, const StripTree* plan, Py_ssize_t n_changes, int level
+) noexcept nogil:
+    cdef Py_ssize_t by_strips = plan.n_splits * SPLIT_COSTS[level], by_items = 0, i, lanes
+    for i in range(plan.n_splits):
+        lanes = walk.n_lanes * (walk.block.group_of[plan.splits[i].column] != UNSHUFFLED)
+        by_items += count_bits(strip.reach[ROOT + i].own) * (STEP_COST + lanes * LANE_STEP_COST)
+    for i in range(n_changes):
+        by_strips += count_bits(strip.changes[i].rows) * CHANGE_COST
+    return BY_STRIPS if by_strips < by_items else BY_ITEMS
 
 
 cdef inline void add_changes(
     const Walk* walk, const Strip* strip, const TreeView* tree, const StripTree* plan,
-    const floating* values, Py_ssize_t first, Changes changes, bint is_single, bint plain,
+    const floating* values, Py_ssize_t first, Py_ssize_t index, bint has_one, bint plain,
     int level,
 ) noexcept nogil:
+    cdef Changes changes = strip.changes[index]
     cdef const StripSplit* split = plan.splits + (changes.place - ROOT)
     cdef Py_ssize_t padded = walk.padded, cell_size = walk.n_outputs * padded, row, side
     cdef Py_ssize_t slot_cell = walk.slot_of[split.column] * walk.pitch + first
@@ -114,19 +140,23 @@ cdef inline void add_changes(
     cdef uint64_t left = ~strip.reach[changes.place].right, rows = changes.rows
     cdef uint32_t lanes, missing
     cdef uint8_t other, own
+    cdef bint is_single = sizeof(floating) == 4
+    if walk.block.group_of[split.column] == UNSHUFFLED:
+        return
     values += slot_cell * padded
     while rows:
         row = lowest_bit(rows)
         rows &= rows - 1
         side = left >> row & 1
-        lanes = lanes_above(values + row * padded, split.edges[side], level) | split.unbounded[side]
-        lanes &= ~lanes_above(values + row * padded, split.edges[side + 1], level)
+        lanes = lanes_above(values + row * padded, edge(split, side, is_single), level)
+        lanes |= split.unbounded[side]
+        lanes &= ~lanes_above(values + row * padded, edge(split, side + 1, is_single), level)
         if not plain:
             missing = walk.missing[slot_cell + row]
             lanes = (lanes & ~missing) | (missing & split.takes_missing[side])
         other = strip.codes[<Py_ssize_t>split.child[side] * STRIP + row]
         own = strip.codes[changes.place * STRIP + row]
-        if is_single:
+        if has_one:
             add_to_lanes(
                 sums + row * cell_size, padded, lanes, plan.values[other] - plan.values[own], level
             )
@@ -135,43 +165,30 @@ cdef inline void add_changes(
             add_leaf(walk, tree, plan.leaves[own], sums + row * cell_size, lanes, -1, level)
 
 
-cdef inline bint walk_strip(
-    Walk* shared, const Strip* shared_strip, const TreeView* tree, StripTree* shared_plan,
+cdef inline Way walk_strip(
+    Walk* shared, const Strip* shared_strip, const TreeView* tree, const StripTree* shared_plan,
     const floating* values, Py_ssize_t first, uint64_t rows, bint plain, int level,
 ) noexcept nogil:
-    """As walk_items; or False, with nothing done, where that would be quicker."""
+    """As walk_items; unless that proves quicker, and then nothing is done."""
     cdef Walk walk = shared[0]
     cdef Strip strip = shared_strip[0]
     cdef StripTree plan = shared_plan[0]
-    cdef Py_ssize_t column = first // STRIP * (walk.block.stride - 1), i, place, saving = 0
-    cdef Py_ssize_t n_reached = reach_splits(
-        &strip, plan.splits, <const floating*>strip.columns + column * STRIP,
-        strip.missing + column, rows, plain, level,
+    cdef Py_ssize_t column = first // STRIP * (walk.block.stride - 1), i
+    reach_splits(
+        &strip, &plan, <const floating*>strip.columns + column * STRIP, strip.missing + column,
+        rows, plain, level,
     )
-    cdef Changes* changes = strip.changes + n_reached  # the ones kept gather at the end
-    cdef const StripSplit* split
-    cdef bint is_shuffled
-    cdef Py_ssize_t lane_cost = LANE_STEP_COST * walk.n_lanes
-    for i in range(n_reached - 1, -1, -1):
-        place = strip.changes[i].place
-        split = plan.splits + (place - ROOT)
-        is_shuffled = walk.block.group_of[split.column] != UNSHUFFLED
-        rows = strip.changes[i].rows & -<uint64_t>is_shuffled & blend_bytes(
-            strip.codes + place * STRIP, strip.codes + <Py_ssize_t>split.child[0] * STRIP,
-            strip.codes + <Py_ssize_t>split.child[1] * STRIP, strip.reach[place].right, level,
-        )
-        (changes - 1)[0] = Changes(rows, place)
-        changes -= rows != 0
-        saving += count_bits(strip.reach[place].own) * (PATH_STEP_COST + is_shuffled * lane_cost)
-        saving -= count_bits(rows) * CHANGE_COST
-    if saving < n_reached * SPLIT_COSTS[level]:
-        return False
-    while changes < strip.changes + n_reached:
-        if has_one_value(&walk, tree):
-            add_changes(&walk, &strip, tree, &plan, values, first, changes[0], True, plain, level)
-        else:
-            add_changes(&walk, &strip, tree, &plan, values, first, changes[0], False, plain, level)
-        changes += 1
+    cdef Py_ssize_t n_changes = list_changes(&strip, &plan, level)
+    if plan.way == UNTRIED and quicker_way(
+        shared, shared_strip, shared_plan, n_changes, level
+    ) == BY_ITEMS:
+        return BY_ITEMS
+    if has_one_value(&walk, tree):
+        for i in range(n_changes):
+            add_changes(&walk, &strip, tree, &plan, values, first, i, True, plain, level)
+    else:
+        for i in range(n_changes):
+            add_changes(&walk, &strip, tree, &plan, values, first, i, False, plain, level)
     for i in range(STRIP):
         walk.own_leaf[first + i] = plan.leaves[strip.codes[ROOT * STRIP + i]]
-    return True
+    return BY_STRIPS

@@ -9,7 +9,7 @@ from nodes cimport LEAF, TreeView
 
 cdef enum:
     MAX_BLOCK_STRIPS = 8
-    NODES_PER_STRIP = 3000  # a larger tree takes more rows at once, to repay fetching it
+    NODES_PER_STRIP = 6000  # a larger tree takes more rows at once, to repay fetching it
 
 cdef struct Course:
     Walk walk
@@ -32,17 +32,22 @@ cdef inline void walk_trees(
     cdef const uint64_t* voters = course.voters
     cdef const TreeView* tree
     cdef StripTree* plan
-    cdef bint by_strip
+    cdef Way way
     for t in range(course.n_trees):
-        tree, plan = course.trees + t, course.plans + t if course.plans else NULL
+        tree = course.trees + t
         for first in range(0, course.count, 64):
-            by_strip = plan != NULL and plan.splits != NULL and not plan.is_too_costly
-            if not (by_strip and walk_strip(
-                &course.walk, &course.strip, tree, plan, values, first, voters[0], plain, level
-            )):
+            way = BY_ITEMS
+            if course.plans != NULL and course.plans[t].way != BY_ITEMS:
+                plan = course.plans + t
+                way = walk_strip(
+                    &course.walk, &course.strip, tree, plan, values, first, voters[0], plain, level
+                )
+                if plan.way == UNTRIED and first + STRIP <= course.count:
+                    plan.way = way
+            if way == BY_ITEMS:
+                if first == 0:
+                    fetch_tree(tree, course.count, course.walk.n_lanes)
                 walk_items(&course.walk, tree, values, first, voters[0], plain, level)
-                if by_strip and first + STRIP <= course.count:
-                    plan.is_too_costly = True
             add_own_leaves(&course.walk, tree, first, voters[0], level)
             voters += 1
 

@@ -4,7 +4,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from featimp.arrays import Array, Indices
 from featimp.readers.reading import Link, Method
@@ -40,7 +39,9 @@ def exp(raw: Array) -> Array:
 
 
 def sigmoid(raw: Array) -> Array:
-    return np.asarray(expit(raw))
+    share = exp(-raw)
+    share += 1
+    return np.asarray(np.reciprocal(share, out=share))
 
 
 def softmax(raw: Array) -> Array:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport (
     INT32_MAX, UINT16_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -236,15 +236,16 @@ cdef class Columns:
         if not (view.is_ranked and source.is_ranked) or view.starts or source.starts:
             raise ValueError("only dense ranked columns can share ranks")
         cdef Arena arena = Arena()
-        cdef int32_t* sample = <int32_t*>arena.take(view.n_rows, sizeof(int32_t))
-        cdef int32_t* inherited = <int32_t*>arena.take(view.n_rows, sizeof(int32_t))
+        cdef uint32_t* sample = <uint32_t*>arena.take(view.n_rows + PAD, sizeof(uint32_t))
+        cdef int32_t* inherited = <int32_t*>arena.take(view.n_rows + PAD, sizeof(int32_t))
         cdef int32_t* renumbered = <int32_t*>arena.take(source.n_rows + 1, sizeof(int32_t))
         cdef Py_ssize_t i, column
         cdef char* out
         for i in range(view.n_rows):
             if not 0 <= rows[i] < source.n_rows:
                 raise ValueError(f"rows must be below {source.n_rows}, got {rows[i]}")
-            sample[i] = <int32_t>rows[i]
+            sample[i] = <uint32_t>rows[i]
+        memset(sample + view.n_rows, 0, PAD * sizeof(uint32_t))
         for column in range(first, last):
             if not (0 <= columns[column] < source.n_columns and parent.is_prepared[columns[column]]):
                 raise ValueError(f"column {columns[column]} isn't a prepared one")
@@ -252,7 +253,7 @@ cdef class Columns:
             for column in range(first, last):
                 if view.is_category[column]:
                     continue
-                gather_ranks(source, columns[column], sample, view.n_rows, inherited, False)
+                gather_ranks(source, columns[column], False, sample, view.n_rows, inherited)
                 out = view.by_column + column * view.n_rows * view.cell_size
                 if view.cell_size == 2:
                     close_gaps(
@@ -307,23 +308,19 @@ cdef void prepare_column(
         rank_values(values, n, <int32_t*>out, data.missing_rank, scratch, scratch + room)
 
 
-cdef inline void gather_cells(
-    const rank_t* cells, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, int32_t* out
+cdef inline const char* column_cells(
+    const ColumnsView* data, Py_ssize_t column, bint by_row
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = cells[rows[i] * stride]
+    if by_row:
+        return data.by_row + column * data.cell_size
+    return data.by_column + column * data.n_rows * data.cell_size
 
 
 cdef inline void gather_ranks(
-    const ColumnsView* data, Py_ssize_t column, const int32_t* rows, Py_ssize_t n, int32_t* out,
-    bint by_row,
+    const ColumnsView* data, Py_ssize_t column, bint by_row, const uint32_t* at, Py_ssize_t n,
+    int32_t* out,
 ) noexcept nogil:
-    cdef const char* cells = data.by_column + column * data.n_rows * data.cell_size
-    cdef Py_ssize_t stride = 1
-    if by_row:
-        cells, stride = data.by_row + column * data.cell_size, data.n_columns
     if data.cell_size == 2:
-        gather_cells(<const uint16_t*>cells, stride, rows, n, out)
+        gather_cells(<const uint16_t*>column_cells(data, column, by_row), at, n, out)
     else:
-        gather_cells(<const int32_t*>cells, stride, rows, n, out)
+        gather_cells(<const int32_t*>column_cells(data, column, by_row), at, n, out)

@@ -3,17 +3,15 @@
 # A "side" is one part's sums: its mass, then `width` numbers. Gini on two classes is squared error
 # on one residual, so both take the SCALAR loops.
 
-from libc.math cimport INFINITY, fabs, log2
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 cdef enum Scoring:
     SCALAR  # a side holds one sum of weighted residuals
     VECTOR  # one such sum per output
     GINI  # the mass of each class that the node has
     ENTROPY
-
-cdef enum:
-    PAD = 4  # loops over a node's rows may run on to a multiple of this, over rows of no weight
 
 cdef struct Sample:
     double mass
@@ -40,26 +38,24 @@ cdef struct Focus:
     double least_mass  # stands for a side whose mass was lost to rounding
     double* weight  # by position in the node, as are the next two
     double* moment  # weight times residual, `width` per row
-    int32_t* label  # the class among those present; for SCALAR, whether the residual is negative
+    int32_t* label  # the class among those present; for SCALAR, whether the moment is negative
     double* total  # the side that has every row
     double* reach  # per output, 1 / the largest residual; for classes, their shares
     int32_t* class_slot
-
-
-cdef inline double xlogx(const Goal* goal, double mass) noexcept nogil:
-    if goal.xlogx != NULL:
-        return goal.xlogx[<Py_ssize_t>mass]
-    return mass * log2(mass) if mass > 0 else 0
+    double* terms  # scratch space for entropy
 
 
 cdef inline bint focus_on(
     Focus* node, const Goal* goal, const Sample* samples, double* value
 ) noexcept nogil:
     """Sum the node's rows and write its prediction. False if they all have one target."""
-    cdef Py_ssize_t i
     cdef bint is_mixed
-    node.gain_unit = 1
-    if not goal.is_classes:
+    node.gain_unit, node.tolerance = 1, 0
+    memset(node.weight + node.n, 0, PAD * sizeof(double))
+    memset(node.label + node.n, 0, PAD * sizeof(int32_t))
+    if not goal.is_classes and goal.width == 1:
+        is_mixed = focus_on_output(node, samples, value)
+    elif not goal.is_classes:
         is_mixed = focus_on_outputs(node, goal, samples, value)
     elif goal.width == 2:
         is_mixed = focus_on_two_classes(node, goal, samples, value)
@@ -67,17 +63,40 @@ cdef inline bint focus_on(
         is_mixed = focus_on_classes(node, goal, samples, value)
     if not is_mixed:
         return False
-    if goal.is_classes:
-        weigh_classes(node, goal)
     node.total[0] = node.mass
+    if goal.is_entropy:
+        weigh_entropy(node, goal)
+    elif goal.is_classes:
+        weigh_gini(node)
     node.least_mass = 1e-15 * node.mass
-    node.tolerance = 1e-12 * node.impurity
-    if node.scoring == ENTROPY:
-        node.tolerance += 1e-14 * fabs(xlogx(goal, node.mass))
-    if node.scoring == SCALAR:
-        for i in range(PAD):
-            node.weight[node.n + i] = node.moment[node.n + i] = 0
+    node.tolerance += 1e-12 * node.impurity
     return node.impurity > node.tolerance
+
+
+cdef inline bint focus_on_output(Focus* node, const Sample* samples, double* value) noexcept nogil:
+    cdef Sample sample = samples[node.rows[0]]
+    cdef double* weight = node.weight
+    cdef double* moment = node.moment
+    cdef double origin = sample.target, mass = 0, offset = 0, squares = 0, largest = 0, residual
+    cdef Py_ssize_t i, n = node.n
+    if n == 1:
+        node.mass, value[0] = sample.mass, origin
+        return False
+    for i in range(n):
+        sample = samples[node.rows[i]]
+        weight[i], moment[i] = sample.mass, sample.target - origin
+        mass += sample.mass
+        offset += sample.mass * (sample.target - origin)
+    offset /= mass
+    for i in range(n):
+        residual = moment[i] - offset
+        moment[i] = weight[i] * residual
+        squares += moment[i] * residual
+        largest = max(largest, fabs(residual))
+    memset(moment + n, 0, PAD * sizeof(double))
+    node.scoring, node.width, node.mass, node.impurity = SCALAR, 1, mass, squares
+    value[0], node.total[1], node.reach[0] = origin + offset, 0, 1 / max(largest, 1e-300)
+    return squares > 0
 
 
 cdef inline bint focus_on_outputs(
@@ -88,7 +107,7 @@ cdef inline bint focus_on_outputs(
     cdef double* weight = node.weight
     cdef double* moment
     cdef double origin, offset, mass = 0, residual, largest, squares = 0
-    node.scoring, node.width = SCALAR if width == 1 else VECTOR, width
+    node.scoring, node.width = VECTOR, width
     for k in range(width):
         # Measured from one of the node's own targets, so that a large mean costs no precision.
         moment = node.moment + k
@@ -105,7 +124,6 @@ cdef inline bint focus_on_outputs(
         for i in range(n):
             residual = moment[i * width] - offset
             moment[i * width] = weight[i] * residual
-            node.label[i] = residual < 0
             squares += weight[i] * residual * residual
             largest = max(largest, fabs(residual))
         node.total[1 + k] = 0
@@ -157,28 +175,23 @@ cdef bint focus_on_classes(
     return present > 1
 
 
-cdef inline void weigh_classes(Focus* node, const Goal* goal) noexcept nogil:
+cdef inline void weigh_gini(Focus* node) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef double impurity = 0
-    cdef double residual[2]
+    cdef double share, other
     for k in range(node.width):
         node.reach[k] = node.total[1 + k] / node.mass
-    if goal.is_entropy:
-        node.scoring = ENTROPY
-        impurity = xlogx(goal, node.mass)
-        for k in range(node.width):
-            impurity -= xlogx(goal, node.total[1 + k])
-    elif node.width > 2:
+    if node.width > 2:
         node.scoring = GINI
         for k in range(node.width):
             impurity += node.total[1 + k] * (1 - node.reach[k])
     else:
         node.scoring, node.width, node.gain_unit = SCALAR, 1, 2
-        residual[0], residual[1] = node.reach[1], -node.reach[0]
-        for i in range(node.n):
-            node.moment[i] = node.weight[i] * residual[node.label[i]]
-        impurity = node.total[1] * node.reach[1]
-        node.total[1], node.reach[0] = 0, 1 / max(residual[0], -residual[1])
+        share, other = node.reach[1], node.reach[0]
+        for i in range(padded(node.n)):
+            node.moment[i] = node.weight[i] * (share * (1 - node.label[i]) - other * node.label[i])
+        impurity = node.total[1] * share
+        node.total[1], node.reach[0] = 0, 1 / max(share, other)
     node.impurity = impurity
 
 
@@ -217,9 +230,7 @@ cdef inline double side_gain(
     cdef Py_ssize_t k
     cdef double total = 0, excess
     if node.scoring == ENTROPY:
-        for k in range(1, 1 + node.width):
-            total += xlogx(goal, side[k]) + xlogx(goal, node.total[k] - side[k])
-        return node.impurity + (total - xlogx(goal, side[0]) - xlogx(goal, node.mass - side[0]))
+        return entropy_gain(node, goal, side)
     if node.scoring == GINI:
         for k in range(node.width):
             excess = side[1 + k] - node.reach[k] * side[0]
@@ -252,26 +263,11 @@ cdef inline double squared_bound(
 
 
 cdef double bucket_bound(
-    const Focus* node, const Goal* goal, const double* before, const double* after,
-    const double* spread,
+    const Focus* node, const double* before, const double* after, const double* spread
 ) noexcept nogil:
     """No side between these two gains more. `spread` sums the rows' |moment|, for VECTOR."""
     cdef Py_ssize_t k
-    cdef double bound = 0, middle, slope, added = after[0] - before[0], own, start, share
-    if node.scoring == ENTROPY:
-        # A tangent bounds the concave term in the side's mass. What is left is convex in each
-        # class, and so largest at one end.
-        middle = before[0] + added / 2
-        if not 0 < middle < node.mass:
-            return INFINITY
-        own, start = log2(middle), log2(node.mass - middle)
-        slope = own - start
-        for k in range(1, 1 + node.width):
-            bound += max(
-                xlogx(goal, before[k]) + xlogx(goal, node.total[k] - before[k]) - slope * before[k],
-                xlogx(goal, after[k]) + xlogx(goal, node.total[k] - after[k]) - slope * after[k],
-            )
-        return node.impurity + (bound - node.mass * start)
+    cdef double bound = 0, added = after[0] - before[0], own, start, share
     for k in range(node.width):
         own = after[1 + k] - before[1 + k]
         if node.scoring == GINI:

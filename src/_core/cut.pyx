@@ -9,6 +9,7 @@ from libc.string cimport memcpy, memset
 
 cdef enum:
     MAX_BUCKETS = 256
+    BY_SORTING = -1  # in place of a shift
     MAX_WAITING = 16  # candidates that share a floor
 
 cdef struct Candidate:
@@ -37,6 +38,9 @@ cdef struct Search:
     double floor
     Buckets waiting[MAX_WAITING]
     Py_ssize_t n_waiting
+    Pair* pairs
+    Rough rough
+    bint is_estimated
     double* histogram
     double* side
     double* gains
@@ -76,6 +80,15 @@ cdef inline void scan_items(
             gain -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
             gains[j] = gain
             top = max(top, gain)
+    elif node.scoring == ENTROPY:
+        entropy_along(node, &search.goal, side, items, count, gains)
+        for j in range(count if limits_leaves(&search.goal) else 0):
+            side_mass += node.weight[item_position(items[j])]
+            if not leaves_enough(node, &search.goal, rows_before + j + 1, side_mass):
+                gains[j] = -1e300
+        for j in range(count):
+            gains[j] -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
+            top = max(top, gains[j])
     else:
         for j in range(count):
             add_row(node, side, item_position(items[j]))
@@ -104,6 +117,33 @@ cdef inline void cut_by_sorting(Search* search, const Candidate* candidate) noex
     scan_items(search, candidate, items, n - 1, 0)
 
 
+cdef inline void open_search(Search* search) noexcept nogil:
+    """Lay a SCALAR node's rows out as its candidates will read them."""
+    cdef Focus node = search.node
+    cdef Pair* pairs = search.pairs
+    cdef Py_ssize_t i
+    search.is_estimated = False
+    if node.scoring != SCALAR:
+        return
+    if node.n > FEW_ITEMS:
+        for i in range(padded(node.n)):
+            pairs[i] = Pair(node.weight[i], node.moment[i])
+            node.label[i] = node.moment[i] < 0
+    elif node.n > 2 and not limits_leaves(&search.goal):
+        search.is_estimated = make_rough(&search.rough, &node)
+
+
+cdef inline bint add_estimate(Search* search, const Candidate* candidate) noexcept nogil:
+    """Bracket a small node's best gain. True if that may be all there is to gain."""
+    cdef Buckets* buckets = search.waiting + search.n_waiting
+    cdef double margin = search.node.impurity * (1.0 / ROUGHNESS)
+    cdef double gain = estimate_gain(&search.rough, candidate.keys, search.node.n)
+    search.n_waiting += 1
+    buckets.candidate, buckets.shift, buckets.ceiling = candidate[0], BY_SORTING, gain + margin
+    search.floor = max(search.floor, gain - margin)
+    return buckets.ceiling >= search.node.impurity
+
+
 cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcept nogil:
     """Bucket a candidate's keys, and raise the floor to its best edge."""
     cdef const Focus* node = &search.node
@@ -119,8 +159,10 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     buckets.count = (span >> buckets.shift) + 1
     if node.scoring == SCALAR:
         bucket_scalars(search, buckets)
+    elif node.width == 2:
+        bucket_vectors(search, buckets, 2)
     else:
-        bucket_vectors(search, buckets)
+        bucket_vectors(search, buckets, node.width)
     if limits_leaves(&search.goal):
         memset(buckets.rows_before, 0, (buckets.count + 1) * sizeof(int32_t))
         for i in range(node.n):
@@ -154,12 +196,19 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
     cdef double* gains = search.gains
     cdef double* cell
     cdef double side_mass = 0, excess = 0, weight, moment, reach = node.reach[0]
+    cdef const Pair* pairs = search.pairs
+    cdef uint32_t* slots = <uint32_t*>search.items
     cdef Py_ssize_t i, b, count = buckets.count
     memset(histogram, 0, 4 * count * sizeof(double))
-    for i in range(node.n):
-        cell = histogram + 2 * <size_t>(2 * (<uint32_t>(keys[i] - low) >> shift) + node.label[i])
-        weight, moment = cell[0] + node.weight[i], cell[1] + node.moment[i]
-        cell[0], cell[1] = weight, moment
+    for i in range(padded(node.n)):
+        slots[i] = 4 * (<uint32_t>(keys[i] - low) >> shift) + 2 * node.label[i]
+    for _ in range(padded(node.n) // PAD):
+        for i in range(PAD):
+            cell = histogram + slots[i]
+            weight, moment = cell[0] + pairs[i].weight, cell[1] + pairs[i].moment
+            cell[0], cell[1] = weight, moment
+        slots += PAD
+        pairs += PAD
     edges[0] = edges[1] = 0
     for b in range(count):
         cell = histogram + 4 * b
@@ -173,12 +222,13 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
         bounds[b] = squared_bound(&node, bounds[b], reach, edges[2 * b], side_mass)
 
 
-cdef void bucket_vectors(Search* search, Buckets* buckets) noexcept nogil:
+cdef inline void bucket_vectors(Search* search, Buckets* buckets, Py_ssize_t width) noexcept nogil:
+    # The node's width comes as an argument, so that a constant one unrolls the loops.
     cdef const Focus* node = &search.node
     cdef const int32_t* keys = buckets.candidate.keys
     cdef int32_t low = buckets.candidate.low
     cdef int shift = buckets.shift
-    cdef Py_ssize_t i, b, k, width = node.width, stride = 1 + width
+    cdef Py_ssize_t i, b, k, stride = 1 + width
     cdef double* sums = buckets.edges + stride
     cdef double* spread = search.histogram
     cdef double* side
@@ -199,15 +249,19 @@ cdef void bucket_vectors(Search* search, Buckets* buckets) noexcept nogil:
         if node.scoring != VECTOR:
             for k in range(1, stride):
                 side[0] += side[k]
-        search.gains[b] = buckets.bounds[b] = -1
-        if side[0] == 0:
-            memcpy(side, before, stride * sizeof(double))
-            continue
         for k in range(stride):
             side[k] += before[k]
+    if node.scoring == ENTROPY:
+        entropy_of_buckets(
+            node, &search.goal, buckets.edges, buckets.count, stride, search.gains,
+            buckets.bounds if shift else NULL,
+        )
+        return
+    for b in range(buckets.count):
+        side, before = sums + b * stride, buckets.edges + b * stride
         search.gains[b] = side_gain(node, &search.goal, side)
         if shift:
-            buckets.bounds[b] = bucket_bound(node, &search.goal, before, side, spread + b * width)
+            buckets.bounds[b] = bucket_bound(node, before, side, spread + b * width)
 
 
 cdef inline double worthwhile(const Search* search) noexcept nogil:
@@ -226,20 +280,15 @@ cdef inline void cut_at_edges(Search* search, const Buckets* buckets) noexcept n
 cdef inline void cut_inside(Search* search, const Buckets* buckets) noexcept nogil:
     """Sort and scan the buckets that might hold the best cut."""
     cdef const Candidate* candidate = &buckets.candidate
-    cdef const int32_t* keys = candidate.keys
     cdef uint8_t is_open[MAX_BUCKETS]
     cdef uint64_t* items = search.items
     cdef double needed = worthwhile(search)
-    cdef Py_ssize_t i, b, end, count = 0, stride = 1 + search.node.width
-    cdef int32_t low = candidate.low
-    cdef uint32_t offset, span = candidate.high - low
+    cdef Py_ssize_t i, b, end, count, stride = 1 + search.node.width
+    cdef uint32_t span = candidate.high - candidate.low
     cdef int shift = buckets.shift
     for b in range(buckets.count):
         is_open[b] = buckets.bounds[b] >= needed
-    for i in range(search.node.n):
-        offset = keys[i] - low
-        items[count] = make_item(offset, i)
-        count += is_open[offset >> shift]
+    select_items(candidate.keys, search.node.n, candidate.low, shift, is_open, items, &count)
     items = sort_items(items, search.spare_items, count, span)
     items[count] = make_item(span, 0)
     i = 0

@@ -1,8 +1,8 @@
 # The loop that grows a tree, depth first and without recursion.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 cdef enum:
     KEPT_KEYS = 1 << 18  # beyond this, gathering a candidate again beats remembering it
@@ -54,6 +54,29 @@ cdef inline void swap_features(Growth* growth, Swap swap) noexcept nogil:
     features[swap.first], features[swap.second] = features[swap.second], features[swap.first]
 
 
+cdef inline void open_node(Splitter* splitter) noexcept nogil:
+    """Choose how the node's candidates will find its rows."""
+    cdef const ColumnsView* data = &splitter.data
+    cdef const int32_t* rows = splitter.search.node.rows
+    cdef uint32_t* offsets = splitter.offsets
+    cdef Py_ssize_t i, n = splitter.search.node.n
+    cdef int32_t position, count = <int32_t>n, first = rows[0], row
+    cdef uint32_t stride
+    splitter.keeps_keys = padded(n) * (MAX_WAITING + 1) <= splitter.key_room
+    splitter.by_row = data.by_row != NULL and n <= BY_ROW_LIMIT
+    stride = <uint32_t>data.n_columns if splitter.by_row else 1
+    for position in range(<int32_t>padded(n)):
+        row = rows[position]
+        offsets[position] = stride * (row if position < count else first)
+    if data.starts != NULL:
+        for i in range(n):
+            splitter.position_of_row[rows[i]] = <int32_t>i
+    if data.is_ranked:
+        open_search(&splitter.search)
+    else:
+        open_random_search(splitter)
+
+
 cdef inline bint choose_split(Growth* growth, Branch* branch) noexcept nogil:
     """Try features in random order until `max_features` of them weren't constant."""
     cdef Splitter* splitter = &growth.splitter
@@ -65,11 +88,7 @@ cdef inline bint choose_split(Growth* growth, Branch* branch) noexcept nogil:
     cdef bint varies
     search.gain = search.floor = -1
     search.best.feature, search.best.keys = -1, NULL
-    splitter.keeps_keys = n * (MAX_WAITING + 1) <= splitter.key_room
-    splitter.by_row = splitter.data.by_row != NULL and n <= BY_ROW_LIMIT
-    if splitter.data.starts != NULL:
-        for i in range(n):
-            splitter.position_of_row[search.node.rows[i]] = <int32_t>i
+    open_node(splitter)
     while drawn < min(n_columns, branch.n_constant + growth.max_features):
         if search.gain >= perfect or growth.stop[0]:
             break
@@ -108,25 +127,21 @@ cdef inline bint choose_split(Growth* growth, Branch* branch) noexcept nogil:
     return search.best.feature >= 0 and search.gain >= growth.min_gain
 
 
-cdef inline Py_ssize_t partition_rows(Growth* growth, const Branch* branch) noexcept nogil:
-    """Move the left rows first, keeping their order and so their reads sequential. Count them."""
-    cdef const Search* search = &growth.splitter.search
+cdef inline Swap find_neighbours(const Search* search) noexcept nogil:
+    """The rows nearest to the best cut, on its left and on its right."""
     cdef const int32_t* keys = search.best.keys
-    cdef int32_t* rows = growth.rows + branch.start
-    cdef int32_t* spare = growth.spare_rows
-    cdef Py_ssize_t i, n = search.node.n, n_left = 0
-    cdef int32_t row, first_right = search.cut + 1
-    cdef uint64_t item, below = 0, above = UINT64_MAX
+    cdef int32_t i, n = <int32_t>padded(search.node.n), first = n, second = n
+    cdef int32_t first_right = search.cut + 1
+    cdef uint32_t distance, below = 0, above = UINT32_MAX
     for i in range(n):
         # The difference wraps round for the left rows, so the nearest of them is the greatest.
-        row = rows[i]
-        item = make_item(<uint32_t>(keys[i] - first_right), row)
-        below, above = max(below, item), min(above, item)
-        rows[n_left] = spare[i - n_left] = row
-        n_left += item >> 63
-    memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
-    growth.neighbours[branch.node] = Swap(item_position(below), item_position(above))
-    return n_left
+        distance = keys[i] - first_right
+        below, above = max(below, distance), min(above, distance)
+    for i in range(n):
+        distance = keys[i] - first_right
+        first = min(first, i | (n & -<int32_t>(distance != below)))
+        second = min(second, i | (n & -<int32_t>(distance != above)))
+    return Swap(search.node.rows[first], search.node.rows[second])
 
 
 cdef void record_levels(Growth* growth, const Branch* branch, Py_ssize_t middle) noexcept nogil:
@@ -178,7 +193,13 @@ cdef inline void grow_nodes(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
             and focus.mass >= 2 * search.goal.min_leaf_mass and choose_split(growth, &branch)
         ):
             continue
-        middle = branch.start + partition_rows(growth, &branch)
+        if splitter.data.is_ranked:
+            growth.neighbours[node] = find_neighbours(search)
+        partition_rows(
+            search.best.keys, search.cut, growth.rows + branch.start, focus.n, growth.spare_rows,
+            &middle,
+        )
+        middle += branch.start
         if not branch.start < middle < branch.end:
             continue  # only if X changed under us
         child = growth.n_nodes
@@ -195,6 +216,10 @@ cdef inline void grow_nodes(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
         growth.stack[height] = Branch(child + 1, middle, branch.end, branch.depth + 1, k)
         growth.stack[height + 1] = Branch(child, branch.start, middle, branch.depth + 1, k)
         height += 2
+
+
+cdef avx2_void grow_nodes_avx2(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
+    grow_nodes(growth, n_rows)
 
 
 cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noexcept nogil:

@@ -1,8 +1,8 @@
 # Grower: a checked training problem, and one thread's scratch space to grow its trees in.
 
 cimport cython
-from libc.math cimport INFINITY, fabs, floor, log2
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, fabs, floor
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
@@ -59,6 +59,8 @@ cdef class Grower:
         self.min_leaf_share, self.min_decrease = min_leaf_share, min_decrease
         self.mass_unit, self.target_unit = mass_unit, target_unit
         growth.splitter.data, growth.stop = columns.view, &stop[0]
+        if n * columns.view.n_columns > UINT32_MAX:
+            growth.splitter.data.by_row = NULL  # offsets have 32 bits
         growth.max_depth, growth.max_features = max_depth, max_features
         growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
         goal[0] = Goal(width, n_classes > 0, entropy, &targets[0, 0], NULL, min_leaf_rows, 0)
@@ -76,7 +78,7 @@ cdef class Grower:
         cdef double* table = <double*>self.arena.take(largest + 1, sizeof(double))
         cdef Py_ssize_t mass
         for mass in range(largest + 1):
-            table[mass] = mass * log2(mass) if mass else 0
+            table[mass] = mass * binary_log(mass)
         return table
 
     cdef reserve_search(self, Py_ssize_t n):
@@ -87,8 +89,9 @@ cdef class Grower:
         cdef Py_ssize_t i, n_all = splitter.data.n_rows, n_columns = splitter.data.n_columns
         cdef Py_ssize_t width = search.goal.width, room = n + MAX_BUCKETS, side = (2 + width) * 8
         growth.samples = <Sample*>arena.take(n_all, sizeof(Sample))
-        growth.rows = <int32_t*>arena.take(room, 4)
-        growth.spare_rows = <int32_t*>arena.take(n_all, 4)
+        growth.rows = <int32_t*>self.zeros(room, 4)
+        splitter.offsets = <uint32_t*>arena.take(room, 4)
+        growth.spare_rows = <int32_t*>arena.take(n_all + PAD, 4)
         growth.features = <int32_t*>arena.take(n_columns, 4)
         growth.swaps = <Swap*>arena.take(n_columns, 2 * sizeof(Swap))
         growth.stack = <Branch*>arena.take(min(n, growth.max_depth) + 2, sizeof(Branch))
@@ -98,10 +101,12 @@ cdef class Grower:
         search.node.total = <double*>arena.take(1, side)
         search.node.reach = <double*>arena.take(1, side)
         search.node.class_slot = <int32_t*>arena.take(width, 4)
+        if search.goal.is_entropy:
+            search.node.terms = <double*>arena.take(2 * (MAX_BUCKETS + 2), side)
         search.side = <double*>arena.take(1, side)
         search.items = <uint64_t*>arena.take(room, 8)
-        splitter.key_room = max(n, min(n * (MAX_WAITING + 1), <Py_ssize_t>KEPT_KEYS))
-        splitter.keys = <int32_t*>arena.take(splitter.key_room + FEW_ITEMS, 4)
+        splitter.key_room = max(room, min(room * (MAX_WAITING + 1), <Py_ssize_t>KEPT_KEYS))
+        splitter.keys = <int32_t*>arena.take(splitter.key_room, 4)
         if splitter.data.starts != NULL:
             splitter.position_of_row = <int32_t*>memset(arena.take(n_all, 4), 0xFF, 4 * n_all)
             splitter.entry_positions = <int32_t*>arena.take(room, 4)
@@ -109,8 +114,11 @@ cdef class Grower:
         if not splitter.data.is_ranked:
             splitter.numbers = <double*>self.zeros(room, 8)
             splitter.best_numbers = <double*>self.zeros(room, 8)
+            splitter.whole_weight = <int64_t*>arena.take(room, 8)
+            splitter.whole_moment = <int64_t*>arena.take(room, 8)
             return
         search.spare_items = <uint64_t*>arena.take(room, 8)
+        search.pairs = <Pair*>arena.take(room, sizeof(Pair))
         search.gains = <double*>arena.take(room, 8)
         search.histogram = <double*>arena.take(MAX_BUCKETS, 8 * max(4, width))
         for i in range(MAX_WAITING):
@@ -187,7 +195,10 @@ cdef class Grower:
         self.is_busy = True
         try:
             with nogil:
-                grow_nodes(growth, self.take_sample(seed))
+                if vector_level >= AVX2:
+                    grow_nodes_avx2(growth, self.take_sample(seed))
+                else:
+                    grow_nodes(growth, self.take_sample(seed))
                 finish_nodes(growth, self.mass_unit, self.target_unit)
             arrays = {name: array[:growth.n_nodes] for name, array in self.nodes.items()}
             if growth.n_words:

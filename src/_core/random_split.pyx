@@ -1,8 +1,10 @@
 # The random split of one feature: a threshold drawn between its least and greatest value.
 
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from bits cimport round_down
 
 
 cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
@@ -27,78 +29,84 @@ cdef inline Py_ssize_t draw_below(uint64_t* state, Py_ssize_t limit) noexcept no
     return ((bits >> 32) * limit + (<uint64_t><uint32_t>bits * limit >> 32)) >> 32
 
 
-cdef struct Extent:
-    double low
-    double high
-
-
 cdef inline double draw_threshold(uint64_t* state, Extent extent) noexcept nogil:
     cdef double fraction = as_fraction(draw_bits(state))
     cdef double threshold = extent.low * (1 - fraction) + extent.high * fraction
     return threshold if extent.low <= threshold < extent.high else extent.low
 
 
-cdef inline Extent gather_numbers(
-    const floating* cells, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef double low = INFINITY, high = -INFINITY, first, second
-    cdef Py_ssize_t i = 0
-    while i < n:
-        first, second = cells[rows[i] * stride], cells[rows[min(i + 1, n - 1)] * stride]
-        out[i], out[i + 1] = first, second
-        low, high = min(low, min(first, second)), max(high, max(first, second))
-        i += 2
-    return Extent(low, high)
+cdef inline double power_above(double value) noexcept nogil:
+    """The least power of two that is above a positive value."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    bits = ((bits >> 52) + 1) << 52
+    memcpy(&value, &bits, 8)
+    return value
 
 
-cdef inline Extent load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noexcept nogil:
-    """Fill `out` with the node's values. Their extent holds only if none is NaN."""
+cdef inline void open_random_search(Splitter* splitter) noexcept nogil:
+    """Put a SCALAR node's rows in fixed point, for sum_above."""
+    cdef Focus node = splitter.search.node
+    cdef int64_t* weight = splitter.whole_weight
+    cdef int64_t* moment = splitter.whole_moment
+    cdef Py_ssize_t i
+    if node.scoring != SCALAR:
+        return
+    # By Cauchy and Schwarz, the moments' sizes add up to at most the root of mass times impurity.
+    splitter.units = Pair(
+        power_above(node.mass) * 2.0 ** -51,
+        power_above(sqrt(node.mass) * sqrt(node.impurity)) * 2.0 ** -51,
+    )
+    cdef double per_weight = 1 / splitter.units.weight, per_moment = 1 / splitter.units.moment
+    for i in range(padded(node.n)):
+        weight[i] = nearest_whole(node.weight[i] * per_weight)
+        moment[i] = nearest_whole(node.moment[i] * per_moment)
+
+
+cdef void load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noexcept nogil:
+    """Fill `out` with the node's values, whatever the column's storage."""
     cdef const ColumnsView* data = &splitter.data
-    cdef const Focus* node = &splitter.search.node
-    cdef const char* cells = data.by_column + feature * data.n_rows * data.cell_size
-    cdef Py_ssize_t i, stride = 1
+    cdef Py_ssize_t i, n = splitter.search.node.n
+    cdef const char* cells
     if data.starts != NULL:
-        for i in range(node.n):
+        for i in range(n):
             out[i] = 0
         for i in range(find_entries(splitter, feature)):
             out[splitter.entry_positions[i]] = entry_value(splitter, i)
-        return Extent(0, 0)
-    if splitter.by_row:
-        cells, stride = data.by_row + feature * data.cell_size, data.n_columns
+        return
+    cells = column_cells(data, feature, splitter.by_row)
     if data.is_double:
-        return gather_numbers(<const double*>cells, stride, node.rows, node.n, out)
-    return gather_numbers(<const float*>cells, stride, node.rows, node.n, out)
+        gather_cells(<const double*>cells, splitter.offsets, n, out)
+    else:
+        gather_cells(<const float*>cells, splitter.offsets, n, out)
 
 
 cdef inline double entry_value(const Splitter* splitter, Py_ssize_t index) noexcept nogil:
     return number_at(&splitter.data, splitter.entries[index] * splitter.data.row_stride)
 
 
-cdef inline double gain_above(Search* search, const double* numbers, double threshold) noexcept nogil:
+cdef inline double gain_above(
+    Splitter* splitter, const floating* numbers, double threshold
+) noexcept nogil:
     """The gain of parting the rows above the threshold from the rest, or -1 if leaves forbid it."""
+    cdef Search* search = &splitter.search
+    cdef floating limit = round_down(threshold) if floating is float else threshold
     cdef const Focus* node = &search.node
-    cdef double mass[PAD]
-    cdef double excess[PAD]
-    cdef double is_above
-    cdef Py_ssize_t i = 0, lane, count = 0
+    cdef Py_ssize_t i, count = 0
     cdef int32_t* above = <int32_t*>search.items
-    if node.scoring == SCALAR and not limits_leaves(&search.goal):
-        for lane in range(PAD):
-            mass[lane] = excess[lane] = 0
-        while i < node.n:
-            for lane in range(PAD):
-                is_above = 1.0 if numbers[i + lane] > threshold else 0.0
-                mass[lane] += is_above * node.weight[i + lane]
-                excess[lane] += is_above * node.moment[i + lane]
-            i += PAD
-        is_above = (excess[0] + excess[2]) + (excess[1] + excess[3])
-        return squared_gain(
-            is_above * is_above, (mass[0] + mass[2]) + (mass[1] + mass[3]), node.mass,
-            node.least_mass,
-        )
+    cdef Pair side
+    if node.scoring == SCALAR:
+        side = sum_above(numbers, limit, splitter.whole_weight, splitter.whole_moment, node.n)
+        side = Pair(side.weight * splitter.units.weight, side.moment * splitter.units.moment)
+        if limits_leaves(&search.goal):
+            for i in range(node.n):
+                count += numbers[i] > limit
+            if not leaves_enough(node, &search.goal, count, side.weight):
+                return -1
+        return squared_gain(side.moment * side.moment, side.weight, node.mass, node.least_mass)
     for i in range(node.n):
         above[count] = <int32_t>i
-        count += numbers[i] > threshold
+        count += numbers[i] > limit
     return gain_of_rows(search, above, count)
 
 
@@ -128,17 +136,24 @@ cdef inline void offer_threshold(
 
 cdef inline bint try_random_split(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     """Offer one split of the feature to the search. False if it is constant in the node."""
-    cdef Extent extent
-    cdef double threshold, gain
     if splitter.data.is_irregular[feature]:
         return try_irregular(splitter, feature)
     if splitter.data.starts != NULL:
         return try_entries(splitter, feature)
-    extent = load_numbers(splitter, feature, splitter.numbers)
+    if splitter.data.is_double:
+        return try_dense(splitter, feature, splitter.numbers)
+    return try_dense(splitter, feature, <float*>splitter.numbers)
+
+
+cdef inline bint try_dense(Splitter* splitter, Py_ssize_t feature, floating* numbers) noexcept nogil:
+    cdef const char* cells = column_cells(&splitter.data, feature, splitter.by_row)
+    cdef double threshold, gain
+    gather_cells(<const floating*>cells, splitter.offsets, splitter.search.node.n, numbers)
+    cdef Extent extent = measure_numbers(numbers, splitter.search.node.n)
     if not extent.low < extent.high:
         return False
     threshold = draw_threshold(&splitter.random_state, extent)
-    gain = gain_above(&splitter.search, splitter.numbers, threshold)
+    gain = gain_above(splitter, numbers, threshold)
     offer_threshold(splitter, feature, threshold, gain, False, MISSING_LAST)
     return True
 
@@ -189,7 +204,7 @@ cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
         threshold = draw_threshold(
             &splitter.random_state, finite if finite.low < finite.high else whole
         )
-        gain = gain_above(search, numbers, threshold)
+        gain = gain_above(splitter, numbers, threshold)
     elif 0 < n_missing < n:
         threshold, gain = INFINITY, -1
     else:
@@ -212,10 +227,15 @@ cdef inline void load_random_keys(Splitter* splitter) noexcept nogil:
     cdef double* numbers = splitter.best_numbers
     cdef int32_t* keys = splitter.keys
     cdef double threshold = splitter.threshold
-    cdef Py_ssize_t i, n = splitter.search.node.n
-    if splitter.data.starts != NULL and not splitter.data.is_irregular[best.feature]:
+    cdef Py_ssize_t i, n = padded(splitter.search.node.n)
+    cdef bint is_regular = not splitter.data.is_irregular[best.feature]
+    cdef float limit = round_down(threshold)
+    if is_regular and splitter.data.starts != NULL:
         load_numbers(splitter, best.feature, numbers)
-    if best.variant == MISSING_LAST:
+    if is_regular and splitter.data.starts == NULL and not splitter.data.is_double:
+        for i in range(n):
+            keys[i] = (<float*>numbers)[i] > limit
+    elif best.variant == MISSING_LAST:
         for i in range(n):
             keys[i] = not numbers[i] <= threshold
     else:

@@ -14,6 +14,7 @@ cdef struct Splitter:
     Search search
     ColumnsView data
     bint by_row
+    uint32_t* offsets  # of the node's rows among a column's cells
     uint64_t random_state
     int32_t* keys  # room for `key_room`; a big node's candidates take turns in it
     Py_ssize_t key_room
@@ -26,6 +27,9 @@ cdef struct Splitter:
     double* numbers
     double* best_numbers
     double threshold
+    int64_t* whole_weight  # a SCALAR node's weights and moments in fixed point
+    int64_t* whole_moment
+    Pair units
 
 
 cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
@@ -46,22 +50,14 @@ cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noex
     return count
 
 
-cdef inline void measure_keys(Candidate* candidate, Py_ssize_t n) noexcept nogil:
-    cdef int32_t low = INT32_MAX, high = INT32_MIN
-    cdef const int32_t* keys = candidate.keys
-    cdef Py_ssize_t i
-    for i in range(n):
-        low, high = min(low, keys[i]), max(high, keys[i])
-    candidate.low, candidate.high = low, high
-
-
 cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexcept nogil:
     """Fill the candidate's keys. Return how many variants the feature has: none, if constant."""
     cdef const ColumnsView* data = &splitter.data
     cdef const Focus* node = &splitter.search.node
     cdef Py_ssize_t i, feature = candidate.feature
+    cdef int32_t extent[2]
     if data.starts == NULL:
-        gather_ranks(data, feature, node.rows, node.n, candidate.keys, splitter.by_row)
+        gather_ranks(data, feature, splitter.by_row, splitter.offsets, node.n, candidate.keys)
     else:
         for i in range(node.n):
             candidate.keys[i] = 0
@@ -69,14 +65,17 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
             candidate.keys[splitter.entry_positions[i]] = (
                 (<const int32_t*>data.by_column)[splitter.entries[i]]
             )
-    measure_keys(candidate, node.n)
+        for i in range(node.n, padded(node.n)):
+            candidate.keys[i] = candidate.keys[0]
+    measure_bits[int32_t](candidate.keys, node.n, False, INT32_MAX, INT32_MIN, extent)
+    candidate.low, candidate.high = extent[0], extent[1]
     candidate.has_missing = candidate.high == data.missing_rank
     if candidate.low == candidate.high:
         return 0
     if data.is_category[feature]:
         return order_levels(&splitter.search, candidate)
     if candidate.has_missing:
-        place_missing(candidate, node.n)
+        place_missing(candidate, padded(node.n))
         return 2
     return 1
 
@@ -107,7 +106,7 @@ cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogi
     cdef int32_t place[MAX_CODES + 1]
     cdef uint64_t* items = search.items
     cdef double scale = 1 if node.scoring >= GINI else node.reach[k]
-    for i in range(node.n):
+    for i in range(padded(node.n)):
         level = keys[i] = min(keys[i], <int32_t>MAX_CODES)
         mass[level] = moment[level] = 0
     for i in range(node.n):
@@ -129,7 +128,7 @@ cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogi
     items = sort_items(items, search.spare_items, count, UINT32_MAX)
     for i in range(count):
         place[item_position(items[i])] = <int32_t>i
-    for i in range(node.n):
+    for i in range(padded(node.n)):
         keys[i] = place[keys[i]]
     candidate.low, candidate.high = 0, <int32_t>count - 1
     if count < 2:
@@ -147,6 +146,8 @@ cdef inline void settle_waiting(Splitter* splitter) noexcept nogil:
             continue
         if buckets.shift == 0:
             cut_at_edges(search, buckets)
+        elif buckets.shift == BY_SORTING:
+            cut_by_sorting(search, &buckets.candidate)
         else:
             if not splitter.keeps_keys:
                 load_keys(splitter, &buckets.candidate)
@@ -157,10 +158,10 @@ cdef inline void settle_waiting(Splitter* splitter) noexcept nogil:
 cdef inline int32_t* free_keys(Splitter* splitter) noexcept nogil:
     """Room for one more candidate's keys, apart from those of the waiting and the best."""
     cdef const Search* search = &splitter.search
-    cdef int32_t* keys = splitter.keys + search.n_waiting * search.node.n
+    cdef int32_t* keys = splitter.keys + search.n_waiting * padded(search.node.n)
     if not splitter.keeps_keys:
         return splitter.keys
-    return keys if keys != search.best.keys else splitter.keys + MAX_WAITING * search.node.n
+    return keys if keys != search.best.keys else splitter.keys + MAX_WAITING * padded(search.node.n)
 
 
 cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t count) noexcept nogil:
@@ -207,6 +208,7 @@ cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept
     cdef Search* search = &splitter.search
     cdef Candidate candidate
     cdef Py_ssize_t count, n = search.node.n, variants = 1
+    cdef bint may_be_perfect
     if splitter.data.starts != NULL:
         count = find_entries(splitter, feature)
         if count == 0:
@@ -223,12 +225,15 @@ cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept
         variants = load_keys(splitter, &candidate)
         if variants == 0:
             return False
-        if n <= FEW_ITEMS:
-            cut_by_sorting(search, &candidate)
-        else:
+        may_be_perfect = False
+        if n > FEW_ITEMS:
             add_waiting(search, &candidate)
-            if search.n_waiting == MAX_WAITING:
-                settle_waiting(splitter)
+        elif search.is_estimated:
+            may_be_perfect = add_estimate(search, &candidate)
+        else:
+            cut_by_sorting(search, &candidate)
+        if may_be_perfect or search.n_waiting == MAX_WAITING:
+            settle_waiting(splitter)
         candidate.variant += 1
     return True
 

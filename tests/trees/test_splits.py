@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor
+from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor, _core
 from featimp.inputs.table import as_table
 from tree_reference import (
     arrays_of,
@@ -176,3 +176,31 @@ def test_neighbouring_values_are_told_apart(dtype, splitter):
     y = np.random.default_rng(0).normal(size=len(X))
     model = DecisionTreeRegressor(splitter=splitter, random_state=0).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), y)
+
+
+@pytest.mark.parametrize(("task", "criterion"), TASKS)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_vector_instructions_change_nothing(task, criterion, splitter, dtype):
+    rng = np.random.default_rng(0)
+    X = np.hstack([awkward_columns(rng, 3_000, gaps) for gaps in (False, True)]).astype(dtype)
+    y, _ = noisy_target(rng, X, task)
+    for weights in (None, rng.lognormal(size=len(X))):
+        wide, plain = (tree_for(criterion, splitter=splitter, random_state=0) for _ in range(2))
+        wide.fit(X, y, weights)
+        try:
+            _core.limit_vector_level(0)
+            plain.fit(X, y, weights)
+        finally:
+            _core.limit_vector_level(2)
+        assert_same_trees(wide, plain)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_small_nodes_with_near_ties_and_light_rows_are_exact(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(32, 20))
+    y = rng.integers(0, 2, (32, 1)) + rng.normal(size=(32, 1)) * 10.0 ** -(2 + seed)
+    weights = np.where(rng.random(32) < 0.2, 10.0 ** -(seed % 3 * 1.5), 1)
+    model = DecisionTreeRegressor(random_state=0).fit(X, y, weights)
+    check_tree(model, arrays_of(model)[0], X, y, weights)

@@ -16,7 +16,7 @@ cdef void fetch_tree(const TreeView* tree, Py_ssize_t n_rows, Py_ssize_t n_lanes
     """Where items will visit most of a tree, reading it into the cache in order is far quicker."""
     cdef volatile int32_t _sink  # real loads, since processors drop prefetches when busy
     cdef Py_ssize_t line
-    if tree.n_nodes < n_rows * (40 + 20 * n_lanes):
+    if tree.n_nodes < n_rows * (200 + 40 * n_lanes):
         for line in range(tree.n_nodes * sizeof(Node) // CACHE_LINE):
             _sink = tree.nodes[line * (CACHE_LINE // sizeof(Node))].child
 

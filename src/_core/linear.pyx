@@ -21,6 +21,8 @@ def exchange_terms(
     cdef Py_ssize_t n_rows = out.shape[0], n_groups = out.shape[1], n_lanes = out.shape[2]
     cdef Py_ssize_t n_outputs = out.shape[3], n_columns = X.shape[1], row, lane, column, group, k
     cdef double weight, term
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t* lenders = <Py_ssize_t*>arena.take(n_lanes, sizeof(Py_ssize_t))
     check_shape("group_of", (group_of.shape[0],), (n_columns,))
     check_shape("weights", (weights.shape[0], weights.shape[1]), (n_columns, n_outputs))
     check_shape("own", (own.shape[0], own.shape[1]), (n_rows, n_outputs))
@@ -30,6 +32,8 @@ def exchange_terms(
             raise ValueError(f"group_of must be below {n_groups}, got {group_of[column]}")
     with nogil:
         for row in range(n_rows):
+            for lane in range(n_lanes):
+                lenders[lane] = donors[lane, row]
             for k in range(n_outputs):
                 for group in range(n_groups):
                     for lane in range(n_lanes):
@@ -41,5 +45,5 @@ def exchange_terms(
                     term = on_grid(X[first_row + row, column] * weight, shift)
                     for lane in range(n_lanes):
                         out[row, group, lane, k] += (
-                            on_grid(X[donors[lane, row], column] * weight, shift) - term
+                            on_grid(X[lenders[lane], column] * weight, shift) - term
                         )

@@ -7,24 +7,51 @@ from libc.string cimport memcpy, memset
 cdef enum:
     CACHE_LINE = 64
 
+cdef struct Allocation:
+    Allocation* next
+    size_t size
+
+
+cdef void free_chain(Allocation* block) noexcept nogil:
+    cdef Allocation* following
+    while block != NULL:
+        following = block.next
+        free(block)
+        block = following
+
 
 @cython.final
-@cython.internal
 @cython.auto_pickle(False)
 cdef class Arena:
-    cdef void** newest  # each block starts with the address of the one before
+    """Scratch memory, for one thread at a time. Reusing it spares a kernel the page faults."""
+
+    cdef Allocation* taken  # newest first
+    cdef Allocation* spare  # oldest first
 
     cdef void* take(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         """Uninitialised room for `count` items, aligned to a cache line."""
-        cdef void** block = NULL
+        cdef Allocation* block = NULL
+        cdef size_t size
         if 0 <= <double>count * item_size < 2.0 ** (8 * sizeof(size_t) - 2):
-            block = <void**>malloc(count * item_size + CACHE_LINE + sizeof(void*))
+            size = count * item_size + CACHE_LINE + sizeof(Allocation)
+            if self.spare != NULL and self.spare.size >= size:
+                block, size, self.spare = self.spare, self.spare.size, self.spare.next
+            else:
+                block = <Allocation*>malloc(size)
         if block == NULL:
             with gil:
                 raise MemoryError(f"cannot allocate {count} items of {item_size} bytes")
-        block[0] = self.newest
-        self.newest = block
+        block.next, block.size, self.taken = self.taken, size, block
         return <void*>((<size_t>(block + 1) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
+
+    cdef void rewind(self) noexcept nogil:
+        """Give up all that was taken, to be taken again in the same order."""
+        cdef Allocation* block
+        free_chain(self.spare)
+        self.spare = NULL
+        while self.taken != NULL:
+            block, self.taken = self.taken, self.taken.next
+            block.next, self.spare = self.spare, block
 
     cdef void* take_zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         return memset(self.take(count, item_size), 0, count * item_size)
@@ -37,11 +64,8 @@ cdef class Arena:
         return memcpy(larger, items, count * item_size) if count else larger
 
     def __dealloc__(self):
-        cdef void** block
-        while self.newest != NULL:
-            block = self.newest
-            self.newest = <void**>block[0]
-            free(block)
+        free_chain(self.taken)
+        free_chain(self.spare)
 
 
 cdef int check_shape(str name, tuple got, tuple expected) except -1:

@@ -6,7 +6,7 @@
 # donor could bring to each split, one pass up finds u, and only what is left is done row by row.
 
 from cython cimport floating
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from bits cimport count_bits, lowest_bit
@@ -63,7 +63,8 @@ cdef void load_strips(
     memset(strip.missing, 0, (count + STRIP - 1) // STRIP * n_features * 8)
     for row in range(count):
         for column in range(n_features):
-            value, place = block.rows[row * block.stride + column], row // STRIP * n_features + column
+            value = block.rows[row * block.stride + column]
+            place = row // STRIP * n_features + column
             columns[place * STRIP + row % STRIP] = <floating>value
             strip.missing[place] |= <uint64_t>(value != value) << row % STRIP
 

@@ -3,7 +3,6 @@
 
 from cython cimport floating
 from libc.stdint cimport int32_t, uint16_t, uint64_t
-from libc.string cimport memset
 
 from nodes cimport LEAF, TreeView
 
@@ -162,6 +161,7 @@ def forked_walk(
     bint averaged,
     const unsigned char[:, :] voters=None,
     StripPlan plan=None,
+    Arena arena=None,
 ):
     """Fill `out[row, group, lane]` with the raw outputs of rows `first_row` onward, each taking the
     group's columns from row `donors[lane, row]`, and `own` with those of the rows as they are.
@@ -189,7 +189,8 @@ def forked_walk(
     )):
         raise ValueError("plan must be made for this forest, X and out, and not be `ordered`")
 
-    cdef Arena arena = Arena()
+    arena = arena or Arena()
+    arena.rewind()
     cdef Py_ssize_t n_strips = forest.n_nodes // max(1, forest.n_trees) // NODES_PER_STRIP
     n_strips = max(1, min(n_strips, <Py_ssize_t>MAX_BLOCK_STRIPS))
     cdef Py_ssize_t size = max(1, min(n_rows, n_strips * STRIP)), first = 0
@@ -204,9 +205,11 @@ def forked_walk(
     course.trees, course.n_trees, course.plans = forest.views, forest.n_trees, NULL
     course.voters = <uint64_t*>arena.take(forest.n_trees * n_strips, 8)
     course.divisors = <double*>arena.take(size, sizeof(double))
+    cdef floating* columns = NULL
     if plan is not None and plan.most_splits and has_lone_columns(walk, shuffled, arena):
         course.plans = plan.trees
         open_strips(&course.strip, arena, n_strips * n_features, sizeof(floating), plan.most_splits)
+        columns = <floating*>course.strip.columns
 
     with nogil:
         while first < n_rows:
@@ -218,7 +221,7 @@ def forked_walk(
                 | forest.has_categories
             )
             if course.plans:
-                load_strips(&course.strip, &walk.block, course.count, <floating*>course.strip.columns)
+                load_strips(&course.strip, &walk.block, course.count, columns)
             load_voters(&course, voters, first, averaged)
             start_sums(walk, forest.start + walk.last_only, course.count)
             if level == AVX512:

@@ -7,6 +7,11 @@ from numpy.typing import NDArray
 
 from featimp.arrays import Array, Floats, Indices, Matrix, Positions
 
+# memory.pyx
+
+@final
+class Arena: ...
+
 # tree.pyx
 
 @final
@@ -158,6 +163,7 @@ def forked_walk(
     averaged: bool,
     voters: NDArray[np.uint8] | None = None,
     plan: StripPlan | None = None,
+    arena: Arena | None = None,
 ) -> None: ...
 def exchange_terms(
     X: Matrix,

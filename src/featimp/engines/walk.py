@@ -60,12 +60,17 @@ class WalkEngine(CompiledEngine):
         self.n_outputs = forest.n_outputs
         if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
             self.n_outputs, self.tie = 1, 0.5
+        self._arenas: list[_core.Arena] = []  # those that no thread is using
         self.plan = None
         if not self.is_ordered:
             self.plan = _core.StripPlan(forest, self.n_outputs, X.dtype == np.float32)
 
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None:
         X, first, donors = self.dense_block(rows, moves.donors)
+        try:
+            arena = self._arenas.pop()
+        except IndexError:
+            arena = _core.Arena()
         _core.forked_walk(
             self.forest,
             X,
@@ -78,7 +83,9 @@ class WalkEngine(CompiledEngine):
             self.reading.averaged,
             self.voters_of(rows),
             self.plan,
+            arena,
         )
+        self._arenas.append(arena)
 
     def predict_again(self, X: Any, rows: Array) -> Floats:
         raw = np.empty((len(rows), self.forest.n_outputs))

@@ -1,4 +1,4 @@
-"""The walk by items and by strips, at each level of vector instructions, on arbitrary trees."""
+"""The walk by items and by strips, and the losses, at each level of vector instructions."""
 
 import numpy as np
 import pytest
@@ -80,6 +80,28 @@ def test_a_plan_serves_only_what_it_was_made_for():
     plan = _core.StripPlan(first, 1, False)
     assert plan.most_splits == 9
     rest = 0, np.zeros((1, 3), np.int32), np.int32([0, 1]), np.empty((3, 1)), np.empty((3, 2, 1, 1))
-    for forest, dtype, ordered in [(second, "f8", False), (first, "f4", False), (first, "f8", True)]:
+    for forest, dtype, ordered in [
+        (second, "f8", False),
+        (first, "f4", False),
+        (first, "f8", True),
+    ]:
         with pytest.raises(ValueError, match="plan must be made for"):
             _core.forked_walk(forest, np.zeros((3, 2), dtype), *rest, ordered, False, None, plan)
+
+
+def test_log_loss_is_the_c_librarys_to_an_ulp_or_two_and_the_same_at_every_level(level):
+    rng = np.random.default_rng(0)
+    chances = np.concatenate([np.exp(-36 * rng.random(5000)), 1 - np.exp(-36 * rng.random(5000))])
+    arguments = (
+        chances[:, None],
+        np.array([0, len(chances)]),
+        None,
+        np.ones((1, 1)),
+        *np.ones((2, 1)),
+    )
+    found, plainest = np.empty((2, len(chances)))
+    _core.excess_losses(_core.Loss.LOG_LOSS, *arguments, found)
+    _core.limit_vector_level(0)
+    _core.excess_losses(_core.Loss.LOG_LOSS, *arguments, plainest)
+    np.testing.assert_array_equal(found, plainest)
+    np.testing.assert_array_max_ulp(found, -np.log(chances), 2)

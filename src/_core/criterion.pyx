@@ -49,20 +49,19 @@ cdef inline bint focus_on(
     Focus* node, const Goal* goal, const Sample* samples, double* value
 ) noexcept nogil:
     """Sum the node's rows and write its prediction. False if they all have one target."""
-    cdef bint is_mixed
     node.gain_unit, node.tolerance = 1, 0
+    if not goal.is_classes and goal.width == 1:
+        focus_on_output(node, samples, value)
+    elif not goal.is_classes:
+        focus_on_outputs(node, goal, samples, value)
+    elif goal.width == 2:
+        focus_on_two_classes(node, samples, value)
+    else:
+        focus_on_classes(node, goal, samples, value)
+    if (node.width < 2) if goal.is_classes else (node.impurity == 0):
+        return False
     memset(node.weight + node.n, 0, PAD * sizeof(double))
     memset(node.label + node.n, 0, PAD * sizeof(int32_t))
-    if not goal.is_classes and goal.width == 1:
-        is_mixed = focus_on_output(node, samples, value)
-    elif not goal.is_classes:
-        is_mixed = focus_on_outputs(node, goal, samples, value)
-    elif goal.width == 2:
-        is_mixed = focus_on_two_classes(node, goal, samples, value)
-    else:
-        is_mixed = focus_on_classes(node, goal, samples, value)
-    if not is_mixed:
-        return False
     node.total[0] = node.mass
     if goal.is_entropy:
         weigh_entropy(node, goal)
@@ -73,15 +72,16 @@ cdef inline bint focus_on(
     return node.impurity > node.tolerance
 
 
-cdef inline bint focus_on_output(Focus* node, const Sample* samples, double* value) noexcept nogil:
+cdef apart_void focus_on_output(Focus* node, const Sample* samples, double* value) noexcept nogil:
+    # Measured from one of the node's own targets, so that a large mean costs no precision.
     cdef Sample sample = samples[node.rows[0]]
     cdef double* weight = node.weight
     cdef double* moment = node.moment
     cdef double origin = sample.target, mass = 0, offset = 0, squares = 0, largest = 0, residual
     cdef Py_ssize_t i, n = node.n
     if n == 1:
-        node.mass, value[0] = sample.mass, origin
-        return False
+        node.mass, node.impurity, value[0] = sample.mass, 0, origin
+        return
     for i in range(n):
         sample = samples[node.rows[i]]
         weight[i], moment[i] = sample.mass, sample.target - origin
@@ -96,10 +96,9 @@ cdef inline bint focus_on_output(Focus* node, const Sample* samples, double* val
     memset(moment + n, 0, PAD * sizeof(double))
     node.scoring, node.width, node.mass, node.impurity = SCALAR, 1, mass, squares
     value[0], node.total[1], node.reach[0] = origin + offset, 0, 1 / max(largest, 1e-300)
-    return squares > 0
 
 
-cdef inline bint focus_on_outputs(
+cdef apart_void focus_on_outputs(
     Focus* node, const Goal* goal, const Sample* samples, double* value
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n = node.n, width = goal.width
@@ -109,13 +108,12 @@ cdef inline bint focus_on_outputs(
     cdef double origin, offset, mass = 0, residual, largest, squares = 0
     node.scoring, node.width = VECTOR, width
     for k in range(width):
-        # Measured from one of the node's own targets, so that a large mean costs no precision.
         moment = node.moment + k
-        origin = goal.targets[rows[0] * width + k] if k else samples[rows[0]].target
+        origin = goal.targets[rows[0] * width + k]
         mass = offset = largest = 0
         for i in range(n):
             weight[i] = samples[rows[i]].mass
-            residual = (goal.targets[rows[i] * width + k] if k else samples[rows[i]].target) - origin
+            residual = goal.targets[rows[i] * width + k] - origin
             moment[i * width] = residual
             mass += weight[i]
             offset += weight[i] * residual
@@ -129,28 +127,28 @@ cdef inline bint focus_on_outputs(
         node.total[1 + k] = 0
         node.reach[k] = 1 / largest if largest > 0 else 0
     node.mass, node.impurity = mass, squares
-    return squares > 0
 
 
-cdef inline bint focus_on_two_classes(
-    Focus* node, const Goal* goal, const Sample* samples, double* value
+cdef apart_void focus_on_two_classes(
+    Focus* node, const Sample* samples, double* value
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef const int32_t* rows = node.rows
+    cdef double* weight = node.weight
+    cdef int32_t* label = node.label
     cdef double first = 0, second = 0
+    cdef Py_ssize_t i
     cdef Sample sample
     for i in range(node.n):
-        sample = samples[node.rows[i]]
-        node.weight[i] = sample.mass
-        node.label[i] = <int32_t>sample.target
+        sample = samples[rows[i]]
+        weight[i], label[i] = sample.mass, <int32_t>sample.target
         second += sample.mass * sample.target
         first += sample.mass - sample.mass * sample.target
-    node.mass, node.width = first + second, 2
+    node.mass, node.width = first + second, (first > 0) + (second > 0)
     node.total[1], node.total[2] = first, second
     value[0], value[1] = first / node.mass, second / node.mass
-    return first > 0 and second > 0
 
 
-cdef bint focus_on_classes(
+cdef apart_void focus_on_classes(
     Focus* node, const Goal* goal, const Sample* samples, double* value
 ) noexcept nogil:
     cdef Py_ssize_t i, k, present = 0
@@ -172,7 +170,6 @@ cdef bint focus_on_classes(
     if present > 1:
         for i in range(node.n):
             node.label[i] = node.class_slot[node.label[i]]
-    return present > 1
 
 
 cdef inline void weigh_gini(Focus* node) noexcept nogil:

@@ -159,10 +159,12 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     buckets.count = (span >> buckets.shift) + 1
     if node.scoring == SCALAR:
         bucket_scalars(search, buckets)
+    elif node.scoring == VECTOR:
+        bucket_outputs(search, buckets)
     elif node.width == 2:
-        bucket_vectors(search, buckets, 2)
+        bucket_classes(search, buckets, 2)
     else:
-        bucket_vectors(search, buckets, node.width)
+        bucket_classes(search, buckets, node.width)
     if limits_leaves(&search.goal):
         memset(buckets.rows_before, 0, (buckets.count + 1) * sizeof(int32_t))
         for i in range(node.n):
@@ -184,84 +186,99 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     search.floor = max(search.floor, top)
 
 
+cdef inline const uint32_t* find_slots(
+    Search* search, const Buckets* buckets, uint32_t stride
+) noexcept nogil:
+    """Each row's place in a histogram that has a cell per label in each bucket."""
+    cdef const int32_t* keys = buckets.candidate.keys
+    cdef const int32_t* label = search.node.label
+    cdef uint32_t* slots = <uint32_t*>search.items
+    cdef int32_t low = buckets.candidate.low
+    cdef int shift = buckets.shift
+    cdef Py_ssize_t i
+    for i in range(padded(search.node.n)):
+        slots[i] = stride * (<uint32_t>(keys[i] - low) >> shift) + label[i]
+    return slots
+
+
 cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil:
     # Each bucket sums mass and moment twice: for residuals above zero, and below.
     cdef Focus node = search.node
-    cdef const int32_t* keys = buckets.candidate.keys
-    cdef int32_t low = buckets.candidate.low
-    cdef int shift = buckets.shift
-    cdef double* histogram = search.histogram
+    cdef Pair* cells = <Pair*>search.histogram
     cdef double* edges = buckets.edges
     cdef double* bounds = buckets.bounds
     cdef double* gains = search.gains
-    cdef double* cell
-    cdef double side_mass = 0, excess = 0, weight, moment, reach = node.reach[0]
-    cdef const Pair* pairs = search.pairs
-    cdef uint32_t* slots = <uint32_t*>search.items
-    cdef Py_ssize_t i, b, count = buckets.count
-    memset(histogram, 0, 4 * count * sizeof(double))
-    for i in range(padded(node.n)):
-        slots[i] = 4 * (<uint32_t>(keys[i] - low) >> shift) + 2 * node.label[i]
-    for _ in range(padded(node.n) // PAD):
-        for i in range(PAD):
-            cell = histogram + slots[i]
-            weight, moment = cell[0] + pairs[i].weight, cell[1] + pairs[i].moment
-            cell[0], cell[1] = weight, moment
-        slots += PAD
-        pairs += PAD
+    cdef double side_mass = 0, excess = 0, reach = node.reach[0]
+    cdef Py_ssize_t b, count = buckets.count
+    memset(cells, 0, 2 * count * sizeof(Pair))
+    add_pairs(cells, find_slots(search, buckets, 2), search.pairs, node.n)
     edges[0] = edges[1] = 0
     for b in range(count):
-        cell = histogram + 4 * b
-        bounds[b] = max(excess + cell[1], -(excess + cell[3]))
-        side_mass += cell[0] + cell[2]
-        excess += cell[1] + cell[3]
+        bounds[b] = max(excess + cells[0].moment, -(excess + cells[1].moment))
+        side_mass += cells[0].weight + cells[1].weight
+        excess += cells[0].moment + cells[1].moment
         edges[2 * b + 2], edges[2 * b + 3] = side_mass, excess
+        cells += 2
     for b in range(count):
         side_mass, excess = edges[2 * b + 2], edges[2 * b + 3]
         gains[b] = squared_gain(excess * excess, side_mass, node.mass, node.least_mass)
         bounds[b] = squared_bound(&node, bounds[b], reach, edges[2 * b], side_mass)
 
 
-cdef inline void bucket_vectors(Search* search, Buckets* buckets, Py_ssize_t width) noexcept nogil:
+cdef inline void bucket_classes(Search* search, Buckets* buckets, Py_ssize_t width) noexcept nogil:
     # The node's width comes as an argument, so that a constant one unrolls the loops.
     cdef const Focus* node = &search.node
-    cdef const int32_t* keys = buckets.candidate.keys
-    cdef int32_t low = buckets.candidate.low
-    cdef int shift = buckets.shift
-    cdef Py_ssize_t i, b, k, stride = 1 + width
-    cdef double* sums = buckets.edges + stride
-    cdef double* spread = search.histogram
-    cdef double* side
-    cdef double* before
-    memset(buckets.edges, 0, (buckets.count + 1) * stride * sizeof(double))
-    if node.scoring == VECTOR:
-        memset(spread, 0, buckets.count * width * sizeof(double))
-        for i in range(node.n):
-            b = (keys[i] - low) >> shift
-            add_row(node, sums + b * stride, i)
-            for k in range(width):
-                spread[b * width + k] += fabs(node.moment[i * width + k])
-    else:
-        for i in range(node.n):
-            sums[((keys[i] - low) >> shift) * stride + 1 + node.label[i]] += node.weight[i]
-    for b in range(buckets.count):
-        side, before = sums + b * stride, buckets.edges + b * stride
-        if node.scoring != VECTOR:
-            for k in range(1, stride):
-                side[0] += side[k]
-        for k in range(stride):
-            side[k] += before[k]
+    cdef double* cells = search.histogram
+    cdef double* edges = buckets.edges
+    cdef double running
+    cdef Py_ssize_t b, k, stride = 1 + width, count = buckets.count
+    memset(cells, 0, count * width * sizeof(double))
+    add_weights(cells, find_slots(search, buckets, <uint32_t>width), node.weight, node.n)
+    for b in range(count + 1):
+        edges[b * stride] = 0
+    for k in range(width):
+        edges[1 + k] = running = 0
+        for b in range(count):
+            running += cells[b * width + k]
+            edges[(b + 1) * stride + 1 + k] = running
+            edges[(b + 1) * stride] += running
     if node.scoring == ENTROPY:
         entropy_of_buckets(
-            node, &search.goal, buckets.edges, buckets.count, stride, search.gains,
-            buckets.bounds if shift else NULL,
+            node, &search.goal, edges, count, stride, search.gains,
+            buckets.bounds if buckets.shift else NULL,
         )
-        return
+    else:
+        score_buckets(search, buckets)
+
+
+cdef apart_void bucket_outputs(Search* search, Buckets* buckets) noexcept nogil:
+    cdef const Focus* node = &search.node
+    cdef Py_ssize_t i, b, k, width = node.width, stride = 1 + width
+    cdef double* sums = buckets.edges + stride
+    cdef double* spread = search.histogram
+    memset(buckets.edges, 0, (buckets.count + 1) * stride * sizeof(double))
+    memset(spread, 0, buckets.count * width * sizeof(double))
+    for i in range(node.n):
+        b = (buckets.candidate.keys[i] - buckets.candidate.low) >> buckets.shift
+        add_row(node, sums + b * stride, i)
+        for k in range(width):
+            spread[b * width + k] += fabs(node.moment[i * width + k])
+    for i in range(buckets.count * stride):
+        sums[i] += buckets.edges[i]
+    score_buckets(search, buckets)
+
+
+cdef inline void score_buckets(Search* search, Buckets* buckets) noexcept nogil:
+    cdef const Focus* node = &search.node
+    cdef Py_ssize_t b, stride = 1 + node.width
+    cdef const double* before
     for b in range(buckets.count):
-        side, before = sums + b * stride, buckets.edges + b * stride
-        search.gains[b] = side_gain(node, &search.goal, side)
-        if shift:
-            buckets.bounds[b] = bucket_bound(node, before, side, spread + b * width)
+        before = buckets.edges + b * stride
+        search.gains[b] = side_gain(node, &search.goal, before + stride)
+        if buckets.shift:
+            buckets.bounds[b] = bucket_bound(
+                node, before, before + stride, search.histogram + b * node.width
+            )
 
 
 cdef inline double worthwhile(const Search* search) noexcept nogil:

@@ -63,7 +63,8 @@ cdef inline void open_node(Splitter* splitter) noexcept nogil:
     cdef int32_t position, count = <int32_t>n, first = rows[0], row
     cdef uint32_t stride
     splitter.keeps_keys = padded(n) * (MAX_WAITING + 1) <= splitter.key_room
-    splitter.by_row = data.by_row != NULL and n <= BY_ROW_LIMIT
+    # By column, a node's rows share cache lines only while they are a large part of all rows.
+    splitter.by_row = data.by_row != NULL and n <= max(<Py_ssize_t>BY_ROW_LIMIT, data.n_rows // 6)
     stride = <uint32_t>data.n_columns if splitter.by_row else 1
     for position in range(<int32_t>padded(n)):
         row = rows[position]

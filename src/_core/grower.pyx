@@ -7,6 +7,11 @@ from libc.string cimport memset
 
 import numpy as np
 
+cdef enum:
+    MAX_WIDTH = 1 << 24  # classes or outputs; a histogram's cells must count in 32 bits
+
+MAX_OUTPUTS = MAX_WIDTH
+
 
 @cython.final
 @cython.auto_pickle(False)
@@ -48,7 +53,7 @@ cdef class Grower:
             check_shape("weights", (weights.shape[0],), (n,))
             self.weights = &weights[0]
         if not (
-            0 < width <= MAX_TRAINING_SIZE and 0 <= n_draws <= MAX_TRAINING_SIZE and max_depth >= 0
+            0 < width <= MAX_WIDTH and 0 <= n_draws <= MAX_TRAINING_SIZE and max_depth >= 0
             and 0 < max_features <= columns.view.n_columns and 0 < min_leaf_rows <= n + 1
             and (n_classes or not (entropy or balance)) and np.all(columns.is_prepared)
         ):

@@ -121,6 +121,32 @@ cdef inline Pair sum_above(
     return Pair(weight, moment)
 
 
+cdef inline void add_pairs(
+    Pair* cells, const uint32_t* slots, const Pair* pairs, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    cdef double weight, moment
+    cdef Pair* cell
+    for _ in range(padded(n) // PAD):
+        for lane in range(PAD):
+            cell = cells + slots[lane]
+            weight, moment = cell.weight + pairs[lane].weight, cell.moment + pairs[lane].moment
+            cell.weight, cell.moment = weight, moment
+        slots += PAD
+        pairs += PAD
+
+
+cdef inline void add_weights(
+    double* cells, const uint32_t* slots, const double* weights, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    for _ in range(padded(n) // PAD):
+        for lane in range(PAD):
+            cells[slots[lane]] += weights[lane]
+        slots += PAD
+        weights += PAD
+
+
 cdef apart_void select_items(
     const int32_t* keys, Py_ssize_t n, int32_t low, int shift, const uint8_t* is_open,
     uint64_t* items, Py_ssize_t* n_items,

@@ -8,7 +8,7 @@ cdef enum:
     MISSING_LAST = 0
     MISSING_FIRST = 1
     MAX_ORDERINGS = 16  # of a category column's levels, with many classes or outputs
-    BY_ROW_LIMIT = 2048  # rows of a node that reads its cells row by row
+    BY_ROW_LIMIT = 2048  # a node with so few rows always reads its cells row by row
 
 cdef struct Splitter:
     Search search

@@ -87,6 +87,7 @@ def predict_sparse(
 # columns.pyx, grow.pyx, grower.pyx
 
 MAX_CATEGORY_CODES: int
+MAX_OUTPUTS: int
 MAX_TRAINING_ROWS: int
 
 @final

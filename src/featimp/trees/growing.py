@@ -67,6 +67,10 @@ def grow_trees(
     """One tree per seed, whatever the number of threads."""
     n_rows, n_columns = sample.matrix.shape
     n_features = feature_count(model.max_features, n_columns)
+    if (width := problem.n_classes or problem.targets.shape[1]) > _core.MAX_OUTPUTS:
+        raise FeatureImportanceError(
+            f"y may have {_core.MAX_OUTPUTS} classes or outputs at most, got {width}"
+        )
     targets, target_unit = _scale_targets(problem)
     weights, mass_unit = _scale_weights(problem.weights)
     settings = {

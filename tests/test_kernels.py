@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -72,6 +74,14 @@ def test_every_order_is_equally_likely():
         lambda: kernels.neg_log_loss([1, 2], [0.5, 0.5]),
         lambda: kernels.neg_log_loss([1, 0], [0.5, 1.5]),
         lambda: kernels.neg_log_loss([1, 0], [0.5, np.nan]),
+        lambda: kernels.neg_log_loss(np.arange(2), np.array([0.5, np.nan])),
+        lambda: kernels.neg_log_loss(np.array([0.5, 1]), np.ones(2)),
+        lambda: kernels.neg_log_loss(np.arange(2) - 1, np.ones(2)),
+        *(
+            partial(score, np.arange(2), np.ones(2), np.array(weights, float))
+            for score in (kernels.accuracy, kernels.f1, kernels.neg_log_loss)
+            for weights in ([2, -1], [0, 0], [1, np.nan], [1, np.inf], [1e308, 1e308], [1])
+        ),
         lambda: kernels.shuffle_column(np.eye(2), 2),
         lambda: kernels.shuffle_column(np.eye(2), 0, rows=[-1, 0]),
         lambda: kernels.shuffle_column(np.eye(2, dtype=object), 0),

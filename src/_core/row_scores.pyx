@@ -118,6 +118,17 @@ cdef avx512_void fill_losses_avx512(
     fill_any_losses(job, responses, own)
 
 
+cdef void fill_losses_at_level(
+    const LossJob* job, const Response* responses, const Response* own
+) noexcept nogil:
+    if vector_level == AVX512:
+        fill_losses_avx512(job, responses, own)
+    elif vector_level == AVX2:
+        fill_losses_avx2(job, responses, own)
+    else:
+        fill_losses_baseline(job, responses, own)
+
+
 def excess_losses(
     Loss loss,
     const Response[:, ::1] responses not None,
@@ -155,12 +166,7 @@ def excess_losses(
     job.bounds, job.truth, job.scales = &bounds[0], &truth[0, 0], &scales[0]
     job.weights, job.out = &weights[0], &out[0]
     with nogil:
-        if vector_level == AVX512:
-            fill_losses_avx512(&job, &responses[0, 0], own_start)
-        elif vector_level == AVX2:
-            fill_losses_avx2(&job, &responses[0, 0], own_start)
-        else:
-            fill_losses_baseline(&job, &responses[0, 0], own_start)
+        fill_losses_at_level(&job, &responses[0, 0], own_start)
 
 
 cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n_rows, Py_ssize_t total) except -1:
@@ -188,21 +194,3 @@ def close_calls(const double[:, ::1] raw not None, double middle, double margin)
             rows[count] = row
             count += best - second <= margin
     return found[:count]
-
-
-def weighted_share(const unsigned char[::1] marks not None, const double[::1] weights):
-    """The share of the weight, or of the rows, that is marked 1 rather than 0."""
-    cdef Py_ssize_t n = marks.shape[0], count = 0, i
-    cdef double marked = 0, total = 0
-    if weights is not None:
-        check_shape("weights", (weights.shape[0],), (n,))
-    with nogil:
-        if weights is None:
-            for i in range(n):
-                count += marks[i]
-            marked, total = count, n
-        else:
-            for i in range(n):
-                marked += marks[i] * weights[i]
-                total += weights[i]
-    return marked / total

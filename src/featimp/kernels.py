@@ -3,6 +3,7 @@
 Each checks its arguments once and then releases the GIL.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from featimp import _core
 from featimp.arrays import Array, Indices
 from featimp.errors import FeatureImportanceError, SplitIndexError
 from featimp.inputs.vectors import as_target, as_weights
-from featimp.scoring.metrics import RowMetric
-from featimp.scoring.target import Target
 from featimp.trees.standalone import accumulate_mdi, grow_tree
 
 __all__ = ["accumulate_mdi", "accuracy", "f1", "grow_tree", "neg_log_loss", "shuffle_column"]
@@ -21,21 +20,15 @@ __all__ = ["accumulate_mdi", "accuracy", "f1", "grow_tree", "neg_log_loss", "shu
 def accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
     """The weighted share of rows whose predicted label is right."""
     truth, guesses = _label_pair(y, predicted)
-    return _core.weighted_share((truth == guesses).view(np.uint8), _weights(sample_weight, truth))
+    return _overlap(truth == guesses, None, sample_weight)
 
 
 def f1(y: Any, predicted: Any, sample_weight: Any = None, *, positive: Any = 1) -> float:
     """The weighted F1 of the label `positive` against the rest; 0 where it never occurs."""
     truth, guesses = _label_pair(y, predicted)
-    if (truth.dtype.kind in "US") != isinstance(positive, str | bytes) and truth.dtype != object:
+    if (truth.dtype.kind in "US") != isinstance(positive, (str, bytes)) and truth.dtype != object:
         raise FeatureImportanceError(f"positive must be a label like those in y, got {positive!r}")
-    is_true, is_guessed = truth == positive, guesses == positive
-    weights = _weights(sample_weight, truth)
-    both, either = (
-        _core.weighted_share(marks.view(np.uint8), weights)
-        for marks in (is_true & is_guessed, is_true | is_guessed)
-    )
-    return 2 * both / (both + either) if either else 0.0
+    return _overlap(truth == positive, (guesses == positive).view(np.uint8), sample_weight)
 
 
 def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float:
@@ -44,21 +37,25 @@ def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float
     `probabilities` is P(y = 1), or has a column per class; `y` holds the classes 0, 1, ...
     """
     truth = _vector(y, "y")
-    response = as_target(probabilities, len(truth), "probabilities").reshape(len(truth), -1)
-    if response.dtype.kind not in "biuf" or not 0 <= response.min() <= response.max() <= 1 + 1e-6:
-        raise FeatureImportanceError("probabilities must be numbers from 0 to 1, got others")
-    n_classes = max(2, response.shape[1])
-    if truth.dtype.kind not in "biuf" or not (
-        0 <= truth.min() <= truth.max() < n_classes
-        and (truth.dtype.kind != "f" or (truth == truth.round()).all())
-    ):
-        raise FeatureImportanceError(f"y must hold the classes 0 to {n_classes - 1}, got others")
-    if response.shape[1] == 2:  # the scorer would take one column as 1 minus the other
-        response, truth = np.where(truth, response[:, 1], response[:, 0])[:, None], truth * 0 + 1
-    target = Target(truth, truth, _weights(sample_weight, truth), len(truth))
-    metric = RowMetric("predict_proba", target, _core.Loss.LOG_LOSS, target.numbers, 0)
-    dtype = np.float32 if response.dtype == np.float32 else np.float64
-    return metric.score(np.require(response, dtype, ["C", "A"]))
+    n_rows, response = len(truth), probabilities
+    if not (_is_packed(response, n_rows) and response.dtype.char in "fd" and response.ndim < 3):
+        response = as_target(probabilities, n_rows, "probabilities")
+        if response.dtype.kind not in "biuf":
+            raise FeatureImportanceError(f"probabilities must be numbers, got {response.dtype}")
+        response = np.require(response, "f" if response.dtype.char == "f" else "d", ["C", "A"])
+    response = response.reshape(n_rows, -1)
+    classes = truth
+    if not (_is_packed(truth, n_rows) and truth.dtype == np.int64):
+        is_whole = truth.dtype.kind in "biuf" and (truth % 1 == 0).all() and truth.max() < 2**31
+        classes = truth.astype(np.int64) if is_whole else np.full(n_rows, -1, np.int64)
+    score = _core.mean_log_probability(classes, response, _weights(sample_weight, n_rows))
+    if math.isnan(score):
+        _reject_weights(sample_weight, n_rows)
+        if not 0 <= response.min() <= response.max() <= 1 + 1e-6:
+            raise FeatureImportanceError("probabilities must be numbers from 0 to 1, got others")
+        last = max(2, response.shape[1]) - 1
+        raise FeatureImportanceError(f"y must hold the classes 0 to {last}, got others")
+    return score
 
 
 def shuffle_column(X: Array, column: int, *, rows: Any = None, random_state: Any = None) -> None:
@@ -97,6 +94,8 @@ def _row_numbers(rows: Any, n_rows: int) -> Indices:
 
 def _vector(values: Any, name: str, length: int | None = None) -> Array:
     if length is None:
+        if type(values) is np.ndarray and values.shape == (values.size or -1,):
+            return values if values.dtype.kind in "biu" else as_target(values, len(values), name)
         length = len(values) if hasattr(values, "__len__") and np.ndim(values) else 0
     array = as_target(values, length, name)
     if array.size != len(array):
@@ -105,6 +104,13 @@ def _vector(values: Any, name: str, length: int | None = None) -> Array:
 
 
 def _label_pair(y: Any, predicted: Any) -> tuple[Array, Array]:
+    if (
+        type(y) is type(predicted) is np.ndarray
+        and y.shape == predicted.shape == (y.size or -1,)
+        and y.dtype.kind in "biu"
+        and predicted.dtype.kind in "biu"
+    ):
+        return y, predicted  # these can hold nothing wrong
     truth = _vector(y, "y")
     guesses = _vector(predicted, "predicted", len(truth))
     kinds = {truth.dtype.kind, guesses.dtype.kind}
@@ -115,5 +121,34 @@ def _label_pair(y: Any, predicted: Any) -> tuple[Array, Array]:
     return truth, guesses
 
 
-def _weights(sample_weight: Any, truth: Array) -> Any:
-    return as_weights(sample_weight, len(truth))
+def _overlap(marks: Array, others: Any, sample_weight: Any) -> float:
+    score = _core.weighted_overlap(
+        marks.view(np.uint8), others, _weights(sample_weight, len(marks))
+    )
+    if math.isnan(score):
+        _reject_weights(sample_weight, len(marks))
+    return score
+
+
+def _is_packed(values: Any, length: int) -> bool:
+    """Whether a kernel can read this as it is. A kernel checks the values themselves."""
+    if type(values) is not np.ndarray or not (
+        values.ndim and len(values) == length and values.size
+    ):
+        return False
+    flags = values.flags
+    return flags.c_contiguous and flags.aligned and values.dtype.isnative
+
+
+def _weights(weights: Any, length: int) -> Any:
+    if weights is None or (
+        _is_packed(weights, length) and weights.ndim == 1 and weights.dtype.char == "d"
+    ):
+        return weights
+    return as_weights(weights, length)
+
+
+def _reject_weights(weights: Any, length: int) -> None:
+    checked = as_weights(weights, length)
+    if checked is not None and math.isinf(sum(checked.tolist())):
+        raise FeatureImportanceError("sample_weight must have a finite sum, got infinity")

@@ -52,8 +52,10 @@ def as_codes(labels: Any, n_rows: int, name: str) -> Indices | None:
 
 
 def _per_row(values: Any, name: str, n_rows: int) -> Array:
-    wrapped = nw.from_native(values, allow_series=True, eager_only=True, pass_through=True)
-    array = wrapped.to_numpy() if isinstance(wrapped, nw.Series | nw.DataFrame) else values
+    array = values
+    if not isinstance(values, np.ndarray):
+        wrapped = nw.from_native(values, allow_series=True, eager_only=True, pass_through=True)
+        array = wrapped.to_numpy() if isinstance(wrapped, nw.Series | nw.DataFrame) else values
     array = np.asarray(array)
     if array.ndim == 0:
         raise FeatureImportanceError(f"{name} must have one value per row of X, got {values!r}")

@@ -67,7 +67,8 @@ def _read_times(values: Any, name: str) -> tuple[Array, str]:
     """The values, in UTC if they have a time zone, and the kind of thing they are."""
     if nw.dependencies.is_pandas_index(values):
         values = values.to_series()
-    series = nw.from_native(values, allow_series=True, pass_through=True)
+    is_array = isinstance(values, np.ndarray)
+    series = None if is_array else nw.from_native(values, allow_series=True, pass_through=True)
     has_zone = False
     if isinstance(series, nw.Series):
         _check_no_gaps(series.is_null().to_numpy(), name)

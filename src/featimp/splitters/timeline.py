@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import reduce
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featimp.arrays import Array, Indices
 from featimp.errors import FeatureImportanceError
@@ -22,9 +22,10 @@ class Timeline:
     def __init__(self, start: Any, end: Any, embargo: Embargo, n_folds: int) -> None:
         spans = read_spans(start, end)
         self.n_rows = len(spans.start)
-        self.order = np.argsort(spans.start, kind="stable")
-        self.start, self.end = spans.start[self.order], spans.end[self.order]
-        self.edges = _fold_edges(self.start, n_folds)
+        common = np.result_type(spans.start, spans.end)
+        self.start, self.end = spans.start.astype(common), spans.end.astype(common)
+        self.sorted_starts = np.sort(self.start)
+        self.edges = _fold_edges(self.sorted_starts, n_folds)
         self.embargo_rows = self.embargo_ticks = 0
         if isinstance(embargo, timedelta | np.timedelta64):
             self.embargo_ticks = _embargo_ticks(as_duration(embargo), spans.tick)
@@ -32,41 +33,34 @@ class Timeline:
             self.embargo_rows = _embargo_rows(embargo, self.n_rows)
 
     def fold_of_row(self) -> Indices:
-        folds = np.empty(self.n_rows, dtype=np.int64)
-        folds[self.order] = np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
-        return folds
+        return np.searchsorted(self.sorted_starts[self.edges[1:-1]], self.start, side="right")
 
     def split(self, test_folds: Sequence[int], *, past_only: bool) -> tuple[Indices, Indices]:
         """Training and test rows, each in the caller's row order."""
-        train = np.ones(self.n_rows, dtype=bool)
-        test = np.zeros(self.n_rows, dtype=bool)
+        trains, tests = [], []
         for first, stop in self._blocks(test_folds):
-            test[first:stop] = True
-            train[:first] &= self.end[:first] < self.start[first]
-            train[first : self.n_rows if past_only else self._resume(first, stop)] = False
-        return self._rows(train), self._rows(test)
+            opening, closing = self.sorted_starts[first], self.sorted_starts[stop - 1]
+            test = ((self.start >= opening) & (self.start <= closing)).nonzero()[0]
+            train = self.end < opening
+            if not past_only:
+                train |= self.start > self._last_barred(self.end[test].max().item())
+            trains.append(train)
+            tests.append(test)
+        test = tests[0] if len(tests) == 1 else np.sort(np.concatenate(tests))
+        return reduce(np.logical_and, trains).nonzero()[0], test
 
     def _blocks(self, folds: Sequence[int]) -> list[tuple[int, int]]:
-        """Each run of adjacent folds, as a range of positions."""
+        """Each run of adjacent folds, as a range of positions in time order."""
         firsts = [self.edges[fold] for fold in folds if fold - 1 not in folds]
         stops = [self.edges[fold + 1] for fold in folds if fold + 1 not in folds]
         return list(zip(firsts, stops, strict=True))
 
-    def _resume(self, first: int, stop: int) -> int:
-        """The first position that is clear of a block's window and of the embargo after it."""
-        # As Python numbers, which can't overflow.
-        horizon = self.end[first:stop].max().item() + self.embargo_ticks
-        clear = self._after(min(horizon, self.start[-1].item()))
-        # Rows that share a start go together, or the result would depend on their order.
-        return self._after(self.start[min(clear + self.embargo_rows, self.n_rows) - 1])
-
-    def _after(self, time: Any) -> int:
-        return int(np.searchsorted(self.start, time, side="right"))
-
-    def _rows(self, chosen: NDArray[np.bool_]) -> Indices:
-        by_row = np.empty_like(chosen)
-        by_row[self.order] = chosen
-        return np.flatnonzero(by_row)
+    def _last_barred(self, window_end: float) -> Any:
+        """The latest start that is within a window or the embargo after it."""
+        starts = self.sorted_starts
+        horizon = min(window_end + self.embargo_ticks, starts.item(-1))  # Python's can't overflow
+        clear = int(starts.searchsorted(starts.dtype.type(horizon), "right"))
+        return starts[min(clear + self.embargo_rows, self.n_rows) - 1]
 
 
 def _fold_edges(start: Array, n_folds: int) -> Indices:

@@ -1,7 +1,6 @@
 """Standardised columns and their correlations, with gaps and constant columns."""
 
 import numpy as np
-from scipy import stats
 
 from featimp.arrays import Floats, Matrix
 from featimp.errors import FeatureImportanceError
@@ -36,11 +35,21 @@ def rank_columns(matrix: Matrix) -> Floats:
     ranks = np.empty(matrix.shape, order="F")
 
     def rank(columns: slice) -> None:
-        block = np.array(matrix[:, columns].T, dtype=np.float64, order="C")
+        block = np.array(matrix[:, columns].T, order="C")
         gaps = np.isnan(block)
-        # Gaps go last, above the largest float, which stands in for a real infinity.
-        block = np.nan_to_num(block, copy=False, nan=np.inf)
-        ranks[:, columns] = np.where(gaps, np.nan, stats.rankdata(block, axis=1)).T
+        if has_gaps := gaps.any():
+            # Gaps go last, above the largest float, which stands in for a real infinity.
+            np.nan_to_num(block, copy=False, nan=np.inf)
+        starts = np.arange(0, block.size, len(matrix))
+        order = (block.argsort() + starts[:, None]).ravel()
+        ordered = block.ravel()[order]
+        is_new = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
+        is_new[starts] = True
+        edges = np.flatnonzero(is_new)
+        found = np.empty(block.shape)
+        found.ravel()[order] = ((edges[:-1] + edges[1:] + 1) / 2).repeat(np.diff(edges))
+        found -= starts[:, None]
+        ranks[:, columns] = (np.where(gaps, np.nan, found) if has_gaps else found).T
 
     step = max(1, 200_000 // len(matrix))
     map_tasks(rank, slices(matrix.shape[1], step), thread_count(None))

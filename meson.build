@@ -8,7 +8,8 @@ py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 
 cython_args = ['--module-name', 'featimp._core']
-foreach directive : ['wraparound=False', 'cdivision=True', 'initializedcheck=False']
+directives = ['wraparound=False', 'cdivision=True', 'initializedcheck=False', 'autotestdict=False']
+foreach directive : directives
   cython_args += ['-X', directive]
 endforeach
 cython_args += ['-X', 'boundscheck=' + (get_option('boundscheck') ? 'True' : 'False')]

@@ -33,7 +33,7 @@ def read(page):
 
 
 def run_example(*command):
-    run = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, *command], capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
     return run
 

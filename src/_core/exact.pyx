@@ -3,7 +3,7 @@
 
 cimport cython
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from bits cimport lowest_bit, on_grid
 from nodes cimport LEAF, TreeView, next_node
@@ -28,6 +28,7 @@ cdef class ExactWalk:
     cdef Arena arena
     cdef Turns turns
     cdef Block block
+    cdef Strip strip
     cdef Queues queues
     cdef Span* spans
     cdef Py_ssize_t n_spans
@@ -117,13 +118,8 @@ cdef class ExactWalk:
             return on_grid(tree.nodes[leaf].threshold, self.shift)
         return on_grid(leaf_values(tree, leaf)[k], self.shift)
 
-    cdef int record_arrivals(self, const TreeView* tree) except -1 nogil:
-        cdef Py_ssize_t width = 1 if self.last_only else tree.width, i, k
-        cdef Py_ssize_t needed = self.n_changes + self.queues.n_arrived * width + 1
-        cdef int32_t* last
-        cdef double amount
-        cdef Span span
-        cdef Item item
+    cdef int reserve_changes(self, Py_ssize_t extra) except -1 nogil:
+        cdef Py_ssize_t needed = self.n_changes + extra + 1
         if needed > INT32_MAX:
             with gil:
                 raise MemoryError("one row reaches more than 2**31 leaves")
@@ -132,85 +128,100 @@ cdef class ExactWalk:
                 self.changes, min(self.n_changes, self.change_capacity), 4 * needed, sizeof(Change)
             )
             self.change_capacity = 4 * needed
-        for i in range(self.queues.n_arrived):
-            item = self.queues.arrived[i]
-            span = self.spans[item.donors]
-            last = self.last_change + item.row * self.turns.n_groups + item.group
-            for k in range(width):
-                amount = self.value(tree, item.node, k)
-                amount -= self.value(tree, self.own_leaf[item.row], k)
-                self.changes[self.n_changes] = Change(
-                    amount, span.low, span.high, tree.output + k, last[0]
-                )
-                last[0] = select(amount != 0, self.n_changes, last[0])
-                self.n_changes += amount != 0
         return 0
 
-    cdef int walk_rows(
-        self, Py_ssize_t t, const unsigned char[:, :] voters, double[:, ::1] own, bint plain
+    cdef inline void record(
+        self, const TreeView* tree, Item item, Span span, Py_ssize_t replaced
+    ) noexcept nogil:
+        """Over a span, the item's leaf takes the place of another."""
+        cdef int32_t* last = self.last_change + item.row * self.turns.n_groups + item.group
+        cdef double amount
+        cdef bint matters
+        cdef Py_ssize_t k
+        for k in range(1 if self.last_only else tree.width):
+            amount = self.value(tree, item.node, k) - self.value(tree, replaced, k)
+            matters = (amount != 0) & (span.low < span.high)
+            self.changes[self.n_changes] = Change(
+                amount, span.low, span.high, tree.output + k, last[0]
+            )
+            last[0] = select(matters, self.n_changes, last[0])
+            self.n_changes += matters
+
+    cdef int walk_items(
+        self, Py_ssize_t t, Py_ssize_t first, uint64_t rows, bint plain
     ) except -1 nogil:
         cdef const TreeView* tree = self.turns.forest.views + t
-        cdef Py_ssize_t row, k
+        cdef Py_ssize_t i
+        cdef Item item
         self.n_spans = self.queues.n_arrived = 0
-        for row in range(own.shape[0]):
-            if voters is None or voters[t, row]:
-                if plain:
-                    self.start_row(tree, row, True)
-                else:
-                    self.start_row(tree, row, False)
-                for k in range(1 if self.last_only else tree.width):
-                    own[row, tree.output + k] += self.value(tree, self.own_leaf[row], k)
+        while rows:
+            if plain:
+                self.start_row(tree, first + lowest_bit(rows), True)
+            else:
+                self.start_row(tree, first + lowest_bit(rows), False)
+            rows &= rows - 1
         while self.queues.n_moving:
             if plain:
                 advance(&self.queues, tree, &self.block, True)
             else:
                 advance(&self.queues, tree, &self.block, False)
             self.split(tree, self.turns.first_turn[t])
-        return self.record_arrivals(tree)
+        self.reserve_changes(self.queues.n_arrived * tree.width)
+        for i in range(self.queues.n_arrived):
+            item = self.queues.arrived[i]
+            self.record(tree, item, self.spans[item.donors], self.own_leaf[item.row])
+        return 0
 
+    cdef int walk_strip(self, Py_ssize_t t, Py_ssize_t first, uint64_t rows) except -1 nogil:
+        cdef const TreeView* tree = self.turns.forest.views + t
+        cdef const StripTree* plan = self.turns.plan.trees + t
+        cdef const uint8_t* codes = self.strip.codes
+        cdef const StripSplit* split
+        cdef StripCuts cuts
+        cdef Py_ssize_t i, place, row, side, own
+        cdef Item item
+        survey(&self.strip, plan, first, rows, vector_level)
+        for i in range(self.strip.n_changes):
+            rows, place = self.strip.changes[i].rows, self.strip.changes[i].place
+            split = plan.splits + (place - ROOT)
+            item.group = self.block.group_of[split.column]
+            if item.group == UNSHUFFLED:
+                continue
+            cuts = self.turns.cuts[t][place - ROOT]
+            if self.n_changes + 2 * STRIP * tree.width >= self.change_capacity:
+                self.reserve_changes(2 * STRIP * tree.width)
+            while rows:
+                row = lowest_bit(rows)
+                rows &= rows - 1
+                side = ~self.strip.reach[place].right >> row & 1
+                item.row = first + row
+                item.node = plan.leaves[codes[<Py_ssize_t>split.child[side] * STRIP + row]]
+                own = plan.leaves[codes[place * STRIP + row]]
+                self.record(tree, item, Span(cuts.cuts[side], cuts.cuts[side + 1]), own)
+                if cuts.missing_level >= 0 and split.takes_missing[side]:
+                    self.record(tree, item, Span(cuts.missing_level, cuts.missing_level + 1), own)
+        for row in range(STRIP):
+            self.own_leaf[first + row] = plan.leaves[codes[ROOT * STRIP + row]]
+        return 0
 
-# Sorts a chain's ends for free: jumps by level, and a two-tier bit set of the levels that have one.
-cdef struct Sweep:
-    double* jumps
-    uint64_t* marks
-    uint64_t* marked_words
-    Py_ssize_t n_outputs
-
-
-cdef inline void add_jump(Sweep* sweep, size_t level, int32_t output, double amount) noexcept nogil:
-    sweep.jumps[level * sweep.n_outputs + output] += amount
-    sweep.marks[level // 64] |= 1ULL << level % 64
-    sweep.marked_words[level // 4096] |= 1ULL << level // 64 % 64
-
-
-cdef inline Py_ssize_t write_steps(
-    Sweep* sweep, Py_ssize_t n_levels, int32_t group, int32_t offset, const double* own,
-    int32_t* steps, double* raw,
-) noexcept nogil:
-    """Write the steps that differ from `own`, clear the sweep, and return their number."""
-    cdef Py_ssize_t width = sweep.n_outputs, count = 0, top, word, level, k
-    cdef const double* before = own
-    cdef bint differs = False
-    cdef uint64_t words, marks
-    for top in range(n_levels // 4096 + 1):
-        words, sweep.marked_words[top] = sweep.marked_words[top], 0
-        while words:
-            word = 64 * top + lowest_bit(words)
-            words &= words - 1
-            marks, sweep.marks[word] = sweep.marks[word], 0
-            while marks:
-                level = 64 * word + lowest_bit(marks)
-                marks &= marks - 1
-                steps[3 * count + 2] = offset + level
-                count += differs
-                steps[3 * count], steps[3 * count + 1] = group, offset + level
-                differs = False
-                for k in range(width):
-                    raw[count * width + k] = before[k] + sweep.jumps[level * width + k]
-                    sweep.jumps[level * width + k] = 0
-                    differs |= raw[count * width + k] != own[k]
-                before = raw + count * width
-    return count
+    cdef int walk_rows(
+        self, Py_ssize_t t, const unsigned char[:, :] voters, double[:, ::1] own, bint plain
+    ) except -1 nogil:
+        cdef const TreeView* tree = self.turns.forest.views + t
+        cdef Py_ssize_t first, row, k
+        cdef uint64_t rows
+        for first in range(0, own.shape[0], 64):
+            rows = voting_rows(voters, t, first, own.shape[0])
+            if self.turns.cuts[t] != NULL:
+                self.walk_strip(t, first, rows)
+            else:
+                self.walk_items(t, first, rows, plain)
+            while rows:
+                row = first + lowest_bit(rows)
+                rows &= rows - 1
+                for k in range(1 if self.last_only else tree.width):
+                    own[row, tree.output + k] += self.value(tree, self.own_leaf[row], k)
+        return 0
 
 
 def exact_walk(
@@ -234,11 +245,17 @@ def exact_walk(
     open_block(&walk.block, arena, turns.group_of, n_groups, n_rows)
     walk.last_change = <int32_t*>arena.take_zeros(n_rows * n_groups, sizeof(int32_t))
     walk.last_visit = <int64_t*>arena.take_zeros(n_groups, sizeof(int64_t))
-    walk.own_leaf = <int32_t*>arena.take(n_rows, sizeof(int32_t))
+    walk.own_leaf = <int32_t*>arena.take(n_rows + STRIP, sizeof(int32_t))
+    cdef StripPlan plan = turns.plan
+    if plan is not None:
+        plan.check_use(forest, walk.last_only, sizeof(floating) == 4)
+        open_strips(&walk.strip, arena, &walk.block, n_rows, plan)
     cdef Py_ssize_t row, group, t, count = 0
     cdef bint plain
     with nogil:
         plain = not (load_rows(X, 0, n_rows, walk.block.rows) or forest.has_categories)
+        if plan is not None:
+            load_strips(&walk.strip, &walk.block, n_rows, <floating*>walk.strip.columns)
         for row in range(n_rows):
             for t in range(width):
                 own[row, t] = on_grid(forest.start[t + walk.last_only], walk.shift)

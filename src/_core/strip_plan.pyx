@@ -183,6 +183,11 @@ cdef class StripPlan:
                 if plan_tree(plan, forest.views + t):
                     self.keep(plan, self.trees + t)
 
+    cdef int check_use(self, Forest forest, bint last_only, bint is_single) except -1:
+        if forest is not self.forest or last_only != self.last_only or is_single != self.is_single:
+            raise ValueError("plan must be made for this forest, precision and number of outputs")
+        return 0
+
     cdef int keep(self, const Planner* plan, StripTree* tree) except -1 nogil:
         cdef Py_ssize_t n_splits = plan.n_splits, n_codes = plan.n_codes
         tree.splits = <StripSplit*>self.arena.enlarge(

@@ -39,12 +39,31 @@ cdef struct Strip:
     Reach* reach  # [place]
     uint8_t* codes  # [place, row]: the code of u
     Changes* changes
+    Py_ssize_t n_changes
+    Py_ssize_t n_features
+    Py_ssize_t first
+    bint is_single
+    bint has_missing
+
+
+cdef bint has_lone_columns(const Block* block, Py_ssize_t n_groups, Arena arena) except -1:
+    """Whether no group has two columns, as strips require."""
+    cdef uint8_t* is_seen = <uint8_t*>arena.take_zeros(n_groups + 1, 1) - UNSHUFFLED
+    cdef Py_ssize_t column
+    for column in range(block.stride - 1):
+        if is_seen[block.group_of[column]]:
+            return False
+        is_seen[block.group_of[column]] = block.group_of[column] != UNSHUFFLED
+    return True
 
 
 cdef int open_strips(
-    Strip* strip, Arena arena, Py_ssize_t n_columns, Py_ssize_t value_size, Py_ssize_t most_splits
+    Strip* strip, Arena arena, const Block* block, Py_ssize_t n_rows, StripPlan plan
 ) except -1:
-    strip.columns = arena.take_zeros(n_columns, STRIP * value_size)
+    cdef Py_ssize_t n_columns = (n_rows + STRIP - 1) // STRIP * (block.stride - 1)
+    cdef Py_ssize_t most_splits = plan.most_splits
+    strip.columns = arena.take_zeros(n_columns, STRIP * (4 if plan.is_single else 8))
+    strip.n_features, strip.is_single = block.stride - 1, plan.is_single
     strip.missing = <uint64_t*>arena.take(n_columns, 8)
     strip.reach = <Reach*>arena.take(ROOT + most_splits, sizeof(Reach))
     strip.codes = <uint8_t*>arena.take_zeros(ROOT + most_splits, STRIP)
@@ -60,6 +79,7 @@ cdef void load_strips(
 ) noexcept nogil:
     cdef Py_ssize_t n_features = block.stride - 1, row, column, place
     cdef double value
+    cdef bint has_missing = False
     memset(strip.missing, 0, (count + STRIP - 1) // STRIP * n_features * 8)
     for row in range(count):
         for column in range(n_features):
@@ -67,26 +87,50 @@ cdef void load_strips(
             place = row // STRIP * n_features + column
             columns[place * STRIP + row % STRIP] = <floating>value
             strip.missing[place] |= <uint64_t>(value != value) << row % STRIP
+            has_missing |= value != value
+    strip.has_missing = has_missing
 
 
-cdef inline void reach_splits(
-    const Strip* strip, const StripTree* plan, const floating* columns, const uint64_t* missing,
-    uint64_t rows, bint plain, int level,
+cdef uint64_t voting_rows(
+    const unsigned char[:, :] voters, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t end
 ) noexcept nogil:
+    """A bit for each row, of the strip from `first`, that is before `end` and takes this tree."""
+    cdef Py_ssize_t count = min(<Py_ssize_t>STRIP, end - first), row
+    cdef uint64_t rows = ~0ULL >> (STRIP - count)
+    for row in range(0 if voters is None else count):
+        rows ^= <uint64_t>(voters[tree, first + row] == 0) << row
+    return rows
+
+
+cdef inline void split_rows(
+    const Strip* strip, const StripTree* plan, const floating* columns, int level
+) noexcept nogil:
+    cdef const StripSplit* split
+    cdef Py_ssize_t i
+    for i in range(plan.n_splits):
+        split = plan.splits + i
+        strip.reach[ROOT + i].right = strip_above(
+            columns + <Py_ssize_t>split.column * STRIP, edge(split, 1, sizeof(floating) == 4), level
+        )
+
+
+cdef inline void route_missing(
+    const Strip* strip, const StripTree* plan, const uint64_t* missing
+) noexcept nogil:
+    cdef const StripSplit* split
+    cdef Py_ssize_t i
+    for i in range(plan.n_splits):
+        split = plan.splits + i
+        strip.reach[ROOT + i].right |= missing[split.column] & <uint64_t>split.missing_right
+
+
+cdef inline void reach_splits(const Strip* strip, const StripTree* plan) noexcept nogil:
     cdef Reach* reach = strip.reach
     cdef Reach* here = reach + ROOT
     cdef const Reach* parent
     cdef const StripSplit* split
     cdef Py_ssize_t i
     cdef uint64_t own, near, goes
-    for i in range(plan.n_splits):
-        split = plan.splits + i
-        here[i].right = strip_above(
-            columns + <Py_ssize_t>split.column * STRIP, edge(split, 1, sizeof(floating) == 4), level
-        )
-        if not plain:
-            here[i].right |= missing[split.column] & <uint64_t>split.missing_right
-    reach[ROOT - 1] = Reach(rows, rows, 0, rows, rows)  # stands for the root's parent
     for i in range(plan.n_splits):
         split = plan.splits + i
         parent = reach + split.parent
@@ -115,16 +159,56 @@ cdef inline Py_ssize_t list_changes(
     return changes - strip.changes
 
 
-cdef Way quicker_way(
-    const Walk* walk, const Strip* strip, const StripTree* plan, Py_ssize_t n_changes, int level
+cdef inline void survey_strip(Strip* shared, const StripTree* plan, int level) noexcept nogil:
+    cdef Strip strip = shared[0]  # local copies can stay in registers
+    cdef StripTree tree = plan[0]
+    cdef Py_ssize_t column = strip.first // STRIP * strip.n_features
+    if strip.is_single:
+        split_rows(&strip, &tree, <const float*>strip.columns + column * STRIP, level)
+    else:
+        split_rows(&strip, &tree, <const double*>strip.columns + column * STRIP, level)
+    if strip.has_missing:
+        route_missing(&strip, &tree, strip.missing + column)
+    reach_splits(&strip, &tree)
+    shared.n_changes = list_changes(&strip, &tree, level)
+
+
+cdef baseline_void survey_baseline(Strip* strip, const StripTree* plan) noexcept nogil:
+    survey_strip(strip, plan, BASELINE)
+
+
+cdef avx2_void survey_avx2(Strip* strip, const StripTree* plan) noexcept nogil:
+    survey_strip(strip, plan, AVX2)
+
+
+cdef avx512_void survey_avx512(Strip* strip, const StripTree* plan) noexcept nogil:
+    survey_strip(strip, plan, AVX512)
+
+
+cdef inline void survey(
+    Strip* strip, const StripTree* plan, Py_ssize_t first, uint64_t rows, int level
+) noexcept nogil:
+    """Make both passes for some `rows` of the strip that starts at a block's row `first`."""
+    strip.first = first
+    strip.reach[ROOT - 1] = Reach(rows, rows, 0, rows, rows)  # stands for the root's parent
+    if level == AVX512:
+        survey_avx512(strip, plan)
+    elif level == AVX2:
+        survey_avx2(strip, plan)
+    else:
+        survey_baseline(strip, plan)
+
+
+cdef bint strips_pay(
+    const Walk* walk, const Strip* strip, const StripTree* plan, int level
 ) noexcept nogil:
     cdef Py_ssize_t by_strips = plan.n_splits * SPLIT_COSTS[level], by_items = 0, i, lanes
     for i in range(plan.n_splits):
         lanes = walk.n_lanes * (walk.block.group_of[plan.splits[i].column] != UNSHUFFLED)
         by_items += count_bits(strip.reach[ROOT + i].own) * (STEP_COST + lanes * LANE_STEP_COST)
-    for i in range(n_changes):
+    for i in range(strip.n_changes):
         by_strips += count_bits(strip.changes[i].rows) * CHANGE_COST
-    return BY_STRIPS if by_strips < by_items else BY_ITEMS
+    return by_strips < by_items
 
 
 cdef inline void add_changes(
@@ -167,28 +251,22 @@ cdef inline void add_changes(
 
 
 cdef inline Way walk_strip(
-    Walk* shared, const Strip* shared_strip, const TreeView* tree, const StripTree* shared_plan,
+    Walk* shared, Strip* shared_strip, const TreeView* tree, const StripTree* shared_plan,
     const floating* values, Py_ssize_t first, uint64_t rows, bint plain, int level,
 ) noexcept nogil:
     """As walk_items; unless that proves quicker, and then nothing is done."""
+    survey(shared_strip, shared_plan, first, rows, level)
+    if shared_plan.way == UNTRIED and not strips_pay(shared, shared_strip, shared_plan, level):
+        return BY_ITEMS
     cdef Walk walk = shared[0]
     cdef Strip strip = shared_strip[0]
     cdef StripTree plan = shared_plan[0]
-    cdef Py_ssize_t column = first // STRIP * (walk.block.stride - 1), i
-    reach_splits(
-        &strip, &plan, <const floating*>strip.columns + column * STRIP, strip.missing + column,
-        rows, plain, level,
-    )
-    cdef Py_ssize_t n_changes = list_changes(&strip, &plan, level)
-    if plan.way == UNTRIED and quicker_way(
-        shared, shared_strip, shared_plan, n_changes, level
-    ) == BY_ITEMS:
-        return BY_ITEMS
+    cdef Py_ssize_t i
     if has_one_value(&walk, tree):
-        for i in range(n_changes):
+        for i in range(strip.n_changes):
             add_changes(&walk, &strip, tree, &plan, values, first, i, True, plain, level)
     else:
-        for i in range(n_changes):
+        for i in range(strip.n_changes):
             add_changes(&walk, &strip, tree, &plan, values, first, i, False, plain, level)
     for i in range(STRIP):
         walk.own_leaf[first + i] = plan.leaves[strip.codes[ROOT * STRIP + i]]

@@ -14,13 +14,20 @@ cdef struct LevelValues:
     double* values
     int32_t* run_ends
     Py_ssize_t n_levels
+    Py_ssize_t n_sorted  # all the levels, or all but a last one of NaN; otherwise -1
+
+# Side s of a planned split receives the levels from cuts[s] up to cuts[s + 1], and perhaps NaN's.
+cdef struct StripCuts:
+    int32_t cuts[3]
+    int32_t missing_level  # or -1
 
 
 @cython.final
 @cython.auto_pickle(False)
 cdef class Turns:
     """Group g's levels are numbered from `starts[g]`, and followed by a spare that marks the end.
-    `at_levels(column)` gives a column's value at each. Any order works, and sorted is fast."""
+    `at_levels(column)` gives a column's value at each. Any order works, and sorted is fast.
+    With sorted levels and no group of two columns, the trees in `plan` go by strips."""
 
     cdef Arena arena
     cdef Forest forest
@@ -32,10 +39,12 @@ cdef class Turns:
     cdef int32_t* turns  # a node starts out left; its list ends with NO_TURN
     cdef Py_ssize_t n_turns
     cdef Py_ssize_t capacity
+    cdef StripPlan plan
+    cdef StripCuts** cuts  # [tree][split]; NULL for a tree that goes by items
 
     def __cinit__(
         self, Forest forest not None, const int32_t[::1] group_of not None,
-        const int64_t[::1] starts not None, at_levels,
+        const int64_t[::1] starts not None, at_levels, StripPlan plan=None,
     ):
         cdef Py_ssize_t column, group, t, node
         cdef Block block
@@ -60,11 +69,19 @@ cdef class Turns:
                 values = at_levels(column)
                 check_shape("a column's levels", values.shape, (self.n_levels(group),))
                 columns[column] = find_runs(values, scratch)
+                plan = None if columns[column].n_sorted < 0 else plan
+        self.plan = plan if has_lone_columns(&block, self.n_groups, scratch) else None
+        if self.plan is not None and plan.forest is not forest:
+            raise ValueError("plan must be made for this forest")
 
         cdef const TreeView* tree
         self.first_turn = <Py_ssize_t**>self.arena.take(forest.n_trees, sizeof(void*))
+        self.cuts = <StripCuts**>self.arena.take_zeros(forest.n_trees, sizeof(void*))
         with nogil:
             for t in range(forest.n_trees):
+                if self.plan is not None and plan.trees[t].splits != NULL:
+                    self.cuts[t] = self.cut_splits(plan.trees + t, columns, block.group_of)
+                    continue
                 tree = forest.views + t
                 self.first_turn[t] = <Py_ssize_t*>self.arena.take(tree.n_nodes, sizeof(Py_ssize_t))
                 for node in range(tree.n_nodes):
@@ -75,10 +92,34 @@ cdef class Turns:
     cdef inline Py_ssize_t n_levels(self, Py_ssize_t group) noexcept nogil:
         return self.starts[group + 1] - self.starts[group] - 1
 
+    cdef StripCuts* cut_splits(
+        self, const StripTree* tree, const LevelValues* columns, const int32_t* group_of
+    ) except NULL nogil:
+        cdef StripCuts* found = <StripCuts*>self.arena.take(tree.n_splits, sizeof(StripCuts))
+        cdef const StripSplit* split
+        cdef const StripSplit* anchor
+        cdef const LevelValues* column
+        cdef Py_ssize_t i, low, high
+        for i in range(tree.n_splits):
+            split, anchor = tree.splits + i, tree.splits + (tree.splits[i].anchor - ROOT)
+            if group_of[split.column] == UNSHUFFLED:
+                continue
+            column = columns + split.column
+            low, high = 0, column.n_sorted
+            if split.anchor != ROOT:
+                low = found[anchor.parent - ROOT].cuts[1 + anchor.is_left]
+                high = found[anchor.parent - ROOT].cuts[2 + anchor.is_left]
+            found[i].cuts[0], found[i].cuts[2] = low, high
+            found[i].cuts[1] = first_above(
+                column.values, low, high, edge(split, 1, self.plan.is_single)
+            )
+            found[i].missing_level = column.n_sorted if column.n_sorted < column.n_levels else -1
+        return found
+
     cdef int add_node(
         self, const TreeView* tree, Py_ssize_t node, const LevelValues* column
     ) except -1 nogil:
-        cdef Py_ssize_t start = 0, end, cut, size, first = self.n_turns
+        cdef Py_ssize_t start = 0, end, cut, first = self.n_turns
         cdef const int32_t* run_end = column.run_ends
         cdef double threshold = tree.nodes[node].threshold
         if self.n_turns + column.n_levels + 2 > self.capacity:
@@ -90,11 +131,7 @@ cdef class Turns:
             if end == start + 1:
                 cut = start + (not goes_right(tree, node, column.values[start]))
             else:
-                cut, size = start, end - start
-                while size > 1:
-                    cut += size // 2 * (column.values[cut + size // 2 - 1] <= threshold)
-                    size -= size // 2
-                cut += column.values[cut] <= threshold
+                cut = first_above(column.values, start, end, threshold)
             # An odd count of turns so far means heading right.
             self.turns[self.n_turns] = start
             self.n_turns += cut > start and (self.n_turns - first) % 2 == 1
@@ -106,14 +143,28 @@ cdef class Turns:
         return 0
 
 
+cdef inline Py_ssize_t first_above(
+    const double* rising, Py_ssize_t start, Py_ssize_t end, double threshold
+) noexcept nogil:
+    cdef Py_ssize_t size = end - start
+    while size > 1:
+        start += size // 2 * (rising[start + size // 2 - 1] <= threshold)
+        size -= size // 2
+    return start + (size == 1 and rising[start] <= threshold)
+
+
 cdef LevelValues find_runs(const double[::1] values, Arena arena) except *:
     cdef Py_ssize_t n = values.shape[0], level, n_runs = 0
     cdef LevelValues column = LevelValues(
-        <double*>arena.take(n, sizeof(double)), <int32_t*>arena.take(n, sizeof(int32_t)), n
+        <double*>arena.take(n, sizeof(double)), <int32_t*>arena.take(n, sizeof(int32_t)), n, n
     )
     for level in range(n):
         column.values[level] = values[level]
         if level + 1 == n or not values[level] <= values[level + 1]:
             column.run_ends[n_runs] = level + 1
             n_runs += 1
+    cdef bint ends_missing = values[n - 1] != values[n - 1]
+    column.n_sorted = n - ends_missing
+    if column.run_ends[0] < column.n_sorted or (column.n_sorted and values[0] != values[0]):
+        column.n_sorted = -1
     return column

@@ -105,17 +105,15 @@ cdef void load_voters(
     Course* course, const unsigned char[:, :] voters, Py_ssize_t first_row, bint averaged
 ) noexcept nogil:
     cdef uint64_t* word = course.voters
-    cdef Py_ssize_t t, first, row, count
+    cdef Py_ssize_t t, first, row, end = first_row + course.count
     for row in range(course.count):
         course.divisors[row] = course.n_trees if averaged else 1
     for t in range(course.n_trees):
-        for first in range(0, course.count, 64):
-            count = min(<Py_ssize_t>STRIP, course.count - first)
-            word[0] = ~0ULL >> (STRIP - count)
-            for row in range(0 if voters is None else count):
-                word[0] ^= <uint64_t>(voters[t, first_row + first + row] == 0) << row
-                course.divisors[first + row] -= averaged & (voters[t, first_row + first + row] == 0)
+        for first in range(first_row, end, 64):
+            word[0] = voting_rows(voters, t, first, end)
             word += 1
+        for row in range(course.count if averaged and voters is not None else 0):
+            course.divisors[row] -= voters[t, first_row + row] == 0
 
 
 cdef const int32_t* open_walk(Walk* walk, Arena arena, Py_ssize_t size) except NULL:
@@ -184,10 +182,8 @@ def forked_walk(
     check_donors(donors, walk.n_lanes, first_row, n_rows, X.shape[0])
     if voters is not None:
         check_shape("voters", (voters.shape[0], voters.shape[1]), (forest.n_trees, n_rows))
-    if plan is not None and (ordered or (plan.forest, plan.last_only, plan.is_single) != (
-        forest, walk.last_only, sizeof(floating) == 4
-    )):
-        raise ValueError("plan must be made for this forest, X and out, and not be `ordered`")
+    if plan is not None:
+        plan.check_use(forest, walk.last_only, sizeof(floating) == 4)
 
     arena = arena or Arena()
     arena.rewind()
@@ -206,9 +202,10 @@ def forked_walk(
     course.voters = <uint64_t*>arena.take(forest.n_trees * n_strips, 8)
     course.divisors = <double*>arena.take(size, sizeof(double))
     cdef floating* columns = NULL
-    if plan is not None and plan.most_splits and has_lone_columns(walk, shuffled, arena):
+    cdef bint by_strips = plan is not None and plan.most_splits and not ordered
+    if by_strips and has_lone_columns(&walk.block, walk.n_groups, arena):
         course.plans = plan.trees
-        open_strips(&course.strip, arena, n_strips * n_features, sizeof(floating), plan.most_splits)
+        open_strips(&course.strip, arena, &walk.block, size, plan)
         columns = <floating*>course.strip.columns
 
     with nogil:
@@ -231,14 +228,3 @@ def forked_walk(
             else:
                 walk_block_baseline(&course, values)
             first += course.count
-
-
-cdef bint has_lone_columns(const Walk* walk, const int32_t* shuffled, Arena arena) except -1:
-    """Whether no group has two columns, as strips require."""
-    cdef int32_t* sizes = <int32_t*>arena.take_zeros(walk.n_groups, sizeof(int32_t))
-    cdef Py_ssize_t slot
-    for slot in range(walk.n_slots):
-        sizes[walk.block.group_of[shuffled[slot]]] += 1
-        if sizes[walk.block.group_of[shuffled[slot]]] > 1:
-            return False
-    return True

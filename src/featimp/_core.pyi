@@ -182,7 +182,12 @@ def exchange_terms(
 @final
 class Turns:
     def __new__(
-        cls, forest: Forest, group_of: Positions, starts: Indices, at_levels: Callable[[int], Floats]
+        cls,
+        forest: Forest,
+        group_of: Positions,
+        starts: Indices,
+        at_levels: Callable[[int], Floats],
+        plan: StripPlan | None = None,
     ) -> Self: ...
 
 def exact_walk(

@@ -43,10 +43,9 @@ def by_prediction(forest, X, donors, group_of, voters):
     return out
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_every_way_of_walking_equals_predicting_again(level, seed):
+def random_case(seed):
     rng = np.random.default_rng(seed)
-    n_columns, n_rows, n_lanes = rng.integers(1, 20), rng.integers(1, 200), rng.integers(1, 17)
+    n_columns, n_rows = rng.integers(1, 20), rng.integers(1, 200)
     width, n_outputs = [(1, 1), (1, 3), (2, 2), (4, 4), (2, 2)][seed % 5]
     sizes = rng.choice([0, 1, 7, 60, 300], 6).tolist() + [12_000] * 2 * (seed < 3)
     trees = [
@@ -57,10 +56,19 @@ def test_every_way_of_walking_equals_predicting_again(level, seed):
     with np.errstate(over="ignore"):
         X = rng.choice([*EDGES, np.nan][: 10 + seed % 2], (n_rows, n_columns))
         X = X.astype(rng.choice(["f4", "f8"]))
+    return rng, forest, X
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_way_of_walking_equals_predicting_again(level, seed):
+    rng, forest, X = random_case(seed)
+    (n_rows, n_columns), n_lanes, n_outputs = X.shape, rng.integers(1, 17), forest.n_outputs
     donors = rng.integers(n_rows, size=(n_lanes, n_rows), dtype=np.int32)
     group_of = rng.permutation(n_columns).astype(np.int32) // rng.choice([1, 1, 1, 2], 1)[0]
     group_of = np.where(group_of > 12, -1, group_of).astype(np.int32)
-    voters = rng.integers(2, size=(len(trees), n_rows), dtype=np.uint8) if seed % 3 == 1 else None
+    voters = (
+        rng.integers(2, size=(len(forest.trees), n_rows), dtype=np.uint8) if seed % 3 == 1 else None
+    )
     last_only = seed % 5 == 4
     expected = by_prediction(forest, X, donors, group_of, voters)[..., last_only:]
     own_expected = np.empty((n_rows, n_outputs))
@@ -74,19 +82,34 @@ def test_every_way_of_walking_equals_predicting_again(level, seed):
         np.testing.assert_array_equal(own, own_expected[:, last_only:])
 
 
+@pytest.mark.parametrize("seed", range(3, 23))
+def test_exact_steps_equal_predicting_again_at_every_level(level, seed):
+    _, forest, X = random_case(seed)
+    levels = [np.unique(column).astype(float) for column in X.T]
+    starts, group_of = np.cumsum([0] + [len(v) + 1 for v in levels]), np.arange(len(levels))
+    for plan in (None, _core.StripPlan(forest, forest.n_outputs, X.dtype == np.float32)):
+        turns = _core.Turns(forest, np.int32(group_of), starts, levels.__getitem__, plan)
+        own = np.empty((len(X), forest.n_outputs))
+        bounds, steps, raw = _core.exact_walk(turns, X, own)
+        rows = np.arange(len(X)).repeat(np.diff(bounds))
+        for column, values in enumerate(levels):
+            for place, value in enumerate(values, starts[column]):
+                found, expected = own.copy(), np.empty_like(own)
+                covers = (steps[:, 1] <= place) & (place < steps[:, 2])
+                found[rows[covers]] = raw[covers]
+                _core.predict(forest, np.where(group_of == column, value, X), expected)
+                np.testing.assert_array_equal(found, expected)
+
+
 def test_a_plan_serves_only_what_it_was_made_for():
     rng = np.random.default_rng(0)
     first, second = (_core.Forest([random_tree(rng, 2, 9, 1, 3)], 2, np.zeros(1)) for _ in "ab")
     plan = _core.StripPlan(first, 1, False)
     assert plan.most_splits == 9
     rest = 0, np.zeros((1, 3), np.int32), np.int32([0, 1]), np.empty((3, 1)), np.empty((3, 2, 1, 1))
-    for forest, dtype, ordered in [
-        (second, "f8", False),
-        (first, "f4", False),
-        (first, "f8", True),
-    ]:
+    for forest, dtype in [(second, "f8"), (first, "f4")]:
         with pytest.raises(ValueError, match="plan must be made for"):
-            _core.forked_walk(forest, np.zeros((3, 2), dtype), *rest, ordered, False, None, plan)
+            _core.forked_walk(forest, np.zeros((3, 2), dtype), *rest, False, False, None, plan)
 
 
 def test_log_loss_is_the_c_librarys_to_an_ulp_or_two_and_the_same_at_every_level(level):

@@ -15,7 +15,8 @@ from featimp.readers.reading import Method
 from featimp.runtime.threads import run_tasks, slices
 from featimp.scoring.metrics import RowMetric
 
-_TILE_ROW_TREES = 1 << 12
+_TILE_ROW_TREES = 1 << 15
+_STRIP_ROWS = 64
 
 
 class _Levels:
@@ -62,7 +63,7 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
         values = engine.dense(engine.X[:, column : column + 1])
         return np.asarray(values[levels.rows[start : end - 1], 0], np.float64)
 
-    turns = _core.Turns(engine.forest, group_of, levels.starts, column_at_levels)
+    turns = _core.Turns(engine.forest, group_of, levels.starts, column_at_levels, engine.plan)
     received = {metric: np.zeros((n_rows, len(groups))) for metric in metrics}
     lent = {metric: np.zeros(len(levels.rows)) for metric in metrics}
     own_parts: dict[Method, list[Array]] = {method: [] for method in engine.methods}
@@ -94,7 +95,10 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
             own_parts[method].append(own)
         job.advance(len(groups) * (rows.stop - rows.start) / n_rows)
 
-    step = max(4, min(256, _TILE_ROW_TREES // max(1, len(engine.forest.trees))))
+    n_trees = len(engine.forest.trees)
+    step = (
+        4 * _STRIP_ROWS if n_trees <= 16 else max(4, min(_STRIP_ROWS, _TILE_ROW_TREES // n_trees))
+    )
     run_tasks(work, slices(n_rows, step), consume, job.n_threads)
 
     results = []

@@ -9,6 +9,7 @@ from libc.string cimport memcpy, memset
 
 cdef enum:
     MAX_BUCKETS = 256
+    TIED_COPIES = 4  # of a histogram
     BY_SORTING = -1  # in place of a shift
     MAX_WAITING = 16  # candidates that share a floor
 
@@ -186,7 +187,7 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     search.floor = max(search.floor, top)
 
 
-cdef inline const uint32_t* find_slots(
+cdef inline uint32_t* find_slots(
     Search* search, const Buckets* buckets, uint32_t stride
 ) noexcept nogil:
     """Each row's place in a histogram that has a cell per label in each bucket."""
@@ -210,8 +211,19 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
     cdef double* gains = search.gains
     cdef double side_mass = 0, excess = 0, reach = node.reach[0]
     cdef Py_ssize_t b, count = buckets.count
-    memset(cells, 0, 2 * count * sizeof(Pair))
-    add_pairs(cells, find_slots(search, buckets, 2), search.pairs, node.n)
+    cdef Py_ssize_t copy, copies = 1, size = 2 * count
+    cdef uint32_t* slots = find_slots(search, buckets, 2)
+    if TIED_COPIES * <Py_ssize_t>(buckets.candidate.high - buckets.candidate.low) < node.n:
+        # With this many ties, one addition would often wait for the last, so rows take turns.
+        copies = TIED_COPIES
+        for b in range(padded(node.n)):
+            slots[b] += (<uint32_t>b % TIED_COPIES) * <uint32_t>size
+    memset(cells, 0, copies * size * sizeof(Pair))
+    add_pairs(cells, slots, search.pairs, node.n)
+    for copy in range(1, copies):
+        for b in range(size):
+            cells[b].weight += cells[copy * size + b].weight
+            cells[b].moment += cells[copy * size + b].moment
     edges[0] = edges[1] = 0
     for b in range(count):
         bounds[b] = max(excess + cells[0].moment, -(excess + cells[1].moment))

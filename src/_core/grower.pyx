@@ -119,13 +119,14 @@ cdef class Grower:
         if not splitter.data.is_ranked:
             splitter.numbers = <double*>self.zeros(room, 8)
             splitter.best_numbers = <double*>self.zeros(room, 8)
+            splitter.marks = <double*>arena.take(room, 8)
             splitter.whole_weight = <int64_t*>arena.take(room, 8)
             splitter.whole_moment = <int64_t*>arena.take(room, 8)
             return
         search.spare_items = <uint64_t*>arena.take(room, 8)
         search.pairs = <Pair*>arena.take(room, sizeof(Pair))
         search.gains = <double*>arena.take(room, 8)
-        search.histogram = <double*>arena.take(MAX_BUCKETS, 8 * max(4, width))
+        search.histogram = <double*>arena.take(MAX_BUCKETS, 8 * max(4 * TIED_COPIES, width))
         for i in range(MAX_WAITING):
             search.waiting[i].edges = <double*>arena.take(MAX_BUCKETS + 1, side)
             search.waiting[i].bounds = <double*>arena.take(MAX_BUCKETS, 8)

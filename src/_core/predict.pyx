@@ -8,8 +8,16 @@ from libc.string cimport memset
 from nodes cimport LEAF, TreeView, next_node
 
 cdef enum:
-    ABREAST = 8  # rows that descend together, to overlap their loads
+    LEVELS_PER_ROUND = 4
     PREDICT_BLOCK_BYTES = 1 << 18
+    FEWEST_BLOCK_ROWS = 8  # so that their loads overlap
+
+cdef struct RowBlock:
+    double* values  # as load_rows lays them out
+    Py_ssize_t stride
+    Py_ssize_t capacity
+    int32_t* leaves
+    int32_t* moving  # the rows that aren't at a leaf yet
 
 
 cdef bint load_rows(
@@ -28,56 +36,69 @@ cdef bint load_rows(
     return has_missing
 
 
-cdef inline void descend_abreast(
-    const TreeView* tree, const double* rows, Py_ssize_t stride, Py_ssize_t count,
-    int32_t* leaves, bint plain,
+cdef bint load_tested_cells(
+    Forest forest, const floating[:, :] X, Py_ssize_t first, Py_ssize_t count, double* rows
 ) noexcept nogil:
-    cdef int32_t at[ABREAST]
-    cdef const double* row[ABREAST]
-    cdef Py_ssize_t first = 0, i
-    cdef int32_t all_features
-    while first < count:
-        for i in range(ABREAST):
-            at[i] = 0
-            row[i] = rows + min(first + i, count - 1) * stride
-        all_features = 0
-        while all_features != LEAF:
-            all_features = LEAF
-            for i in range(ABREAST):
-                at[i] = next_node(tree, at[i], row[i], plain)
-                all_features &= tree.nodes[at[i]].feature
-        for i in range(min(<Py_ssize_t>ABREAST, count - first)):
-            leaves[first + i] = at[i]
-        first += ABREAST
+    """As load_rows, but only the columns that some node tests."""
+    cdef Py_ssize_t t, node, i, feature, stride = X.shape[1] + 1
+    cdef bint has_missing = False
+    cdef double x
+    for t in range(forest.n_trees):
+        for node in range(forest.views[t].n_nodes):
+            feature = forest.views[t].nodes[node].feature
+            for i in range(count):
+                x = -INFINITY if feature == LEAF else X[first + i, feature]
+                rows[i * stride + feature] = x
+                has_missing |= x != x
+    return has_missing
+
+
+cdef inline void descend_in_rounds(
+    const TreeView* tree, const RowBlock* block, Py_ssize_t count, bint plain
+) noexcept nogil:
+    """Move all rows a few levels at a time, without a branch, and drop those that have arrived."""
+    cdef TreeView view = tree[0]
+    cdef const double* rows = block.values
+    cdef int32_t* leaves = block.leaves
+    cdef int32_t* moving = block.moving
+    cdef Py_ssize_t i, row, n_moving, stride = block.stride
+    cdef int32_t at
+    for i in range(count):
+        leaves[i], moving[i] = 0, <int32_t>i
+    while count:
+        for _ in range(LEVELS_PER_ROUND // 2):
+            for i in range(count):
+                row = moving[i]
+                at = next_node(&view, leaves[row], rows + row * stride, plain)
+                leaves[row] = next_node(&view, at, rows + row * stride, plain)
+        n_moving = 0
+        for i in range(count):
+            moving[n_moving] = row = moving[i]
+            n_moving += view.nodes[leaves[row]].feature != LEAF
+        count = n_moving
 
 
 cdef void find_leaves(
-    const TreeView* tree, const double* rows, Py_ssize_t stride, Py_ssize_t count,
-    int32_t* leaves, bint plain,
+    const TreeView* tree, const RowBlock* block, Py_ssize_t count, bint plain
 ) noexcept nogil:
     if plain:
-        descend_abreast(tree, rows, stride, count, leaves, True)
+        descend_in_rounds(tree, block, count, True)
     else:
-        descend_abreast(tree, rows, stride, count, leaves, False)
+        descend_in_rounds(tree, block, count, False)
 
 
 cdef inline const double* leaf_values(const TreeView* tree, Py_ssize_t leaf) noexcept nogil:
     return &tree.nodes[leaf].threshold if tree.width == 1 else tree.values + leaf * tree.width
 
 
-cdef struct RowBlock:
-    double* values  # as load_rows lays them out
-    Py_ssize_t stride
-    Py_ssize_t capacity
-    int32_t* leaves
-
-
 cdef RowBlock reserve_rows(Arena arena, Py_ssize_t n_rows, Py_ssize_t n_features) except *:
     cdef RowBlock block
     block.stride = n_features + 1
-    block.capacity = min(n_rows, max(<Py_ssize_t>ABREAST, PREDICT_BLOCK_BYTES // 8 // block.stride))
+    block.capacity = max(<Py_ssize_t>FEWEST_BLOCK_ROWS, PREDICT_BLOCK_BYTES // 8 // block.stride)
+    block.capacity = min(n_rows, block.capacity)
     block.values = <double*>arena.take(block.capacity * block.stride, sizeof(double)) - LEAF
     block.leaves = <int32_t*>arena.take(block.capacity, sizeof(int32_t))
+    block.moving = <int32_t*>arena.take(block.capacity, sizeof(int32_t))
     return block
 
 
@@ -102,20 +123,25 @@ cdef void predict_block(
     cdef const TreeView* tree
     cdef const double* values
     cdef double* sums
+    cdef double lone
     for i in range(first, first + count):
         for k in range(n_outputs):
             out[i, k] = forest.start[k]
     for t in range(forest.n_trees):
         tree = forest.views + t
-        find_leaves(tree, block.values, block.stride, count, block.leaves, plain)
+        find_leaves(tree, &block, count, plain)
         if leaves is not None:
             for i in range(count):
                 leaves[first + i, t] = block.leaves[i]
         for i in range(count):
             if has_voters and not voters[t, first + i]:
                 continue
-            values = leaf_values(tree, block.leaves[i])
             sums = &out[first + i, tree.output]
+            lone = tree.nodes[block.leaves[i]].threshold
+            if tree.width > 2 and lone >= 0 and not forest.single_precision:
+                sums[<Py_ssize_t>lone] += 1
+                continue
+            values = leaf_values(tree, block.leaves[i])
             for k in range(tree.width):
                 sums[k] += values[k]
                 if forest.single_precision:
@@ -138,11 +164,16 @@ def predict(
     check_answers(forest, n_rows, out, voters, leaves)
     cdef Arena arena = Arena()
     cdef RowBlock block = reserve_rows(arena, n_rows, forest.n_features)
-    cdef bint has_missing
+    cdef bint has_missing, is_mostly_untested = (
+        forest.n_trees < forest.n_features and 4 * forest.n_nodes < forest.n_features
+    )
     with nogil:
         while first < n_rows:
             count = min(block.capacity, n_rows - first)
-            has_missing = load_rows(X, first, count, block.values)
+            if is_mostly_untested:
+                has_missing = load_tested_cells(forest, X, first, count, block.values)
+            else:
+                has_missing = load_rows(X, first, count, block.values)
             predict_block(forest, block, first, count, has_missing, out, voters, leaves)
             first += count
 

@@ -1,6 +1,7 @@
 # The random split of one feature: a threshold drawn between its least and greatest value.
 
 from cython cimport floating
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
@@ -73,6 +74,8 @@ cdef void load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noex
             out[i] = 0
         for i in range(find_entries(splitter, feature)):
             out[splitter.entry_positions[i]] = entry_value(splitter, i)
+        for i in range(n, padded(n)):
+            out[i] = out[0]
         return
     cells = column_cells(data, feature, splitter.by_row)
     if data.is_double:
@@ -179,27 +182,30 @@ cdef bint try_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     return True
 
 
+cdef apart_void shuffle_levels(double* codes, Py_ssize_t n, uint64_t salt) noexcept nogil:
+    """Put levels in a random order, so that a threshold parts a random set from the others."""
+    cdef Py_ssize_t i
+    cdef double code
+    for i in range(padded(n)):
+        code = codes[i] if codes[i] < MAX_CODES else MAX_CODES  # and so for a gap
+        codes[i] = as_fraction(scramble(salt + <long long>max(code, 0.0) * 0x9E3779B97F4A7C15ULL))
+
+
 cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     """A column with categories, gaps or infinities."""
     cdef Search* search = &splitter.search
     cdef double* numbers = splitter.numbers
-    cdef Extent whole = Extent(INFINITY, -INFINITY), finite = whole
-    cdef Py_ssize_t i, n = search.node.n, n_missing = 0, count = 0
-    cdef double x, threshold, gain, gain_right
-    cdef uint64_t salt = scramble(splitter.random_state + 1), code
-    cdef int32_t* right = <int32_t*>search.items
+    cdef double* goes_right = splitter.marks
+    cdef Py_ssize_t i, n = search.node.n, n_missing = 0
+    cdef double threshold, gain, gain_right
     load_numbers(splitter, feature, numbers)
     if splitter.data.is_category[feature]:
-        # Levels in a random order, so that a threshold parts a random set from the others.
-        for i in range(n):
-            code = <long long>numbers[i] if 0 <= numbers[i] < MAX_CODES else MAX_CODES
-            numbers[i] = as_fraction(scramble(salt + code * 0x9E3779B97F4A7C15ULL))
+        shuffle_levels(numbers, n, scramble(splitter.random_state + 1))
     for i in range(n):
-        x = numbers[i]
-        n_missing += x != x
-        whole = Extent(x if x < whole.low else whole.low, x if x > whole.high else whole.high)
-        x += x - x  # NaN unless finite
-        finite = Extent(x if x < finite.low else finite.low, x if x > finite.high else finite.high)
+        n_missing += numbers[i] != numbers[i]
+    cdef Extent whole = measure_within(numbers, n, INFINITY), finite = whole
+    if whole.low == -INFINITY or whole.high == INFINITY:
+        finite = measure_within(numbers, n, DBL_MAX)
     if whole.low < whole.high:
         threshold = draw_threshold(
             &splitter.random_state, finite if finite.low < finite.high else whole
@@ -210,10 +216,9 @@ cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     else:
         return False
     if n_missing:
-        for i in range(n):
-            right[count] = <int32_t>i
-            count += not numbers[i] <= threshold
-        gain_right = gain_of_rows(search, right, count)
+        for i in range(padded(n)):
+            goes_right[i] = 0 if numbers[i] <= threshold else 1
+        gain_right = gain_above(splitter, goes_right, 0)
         if gain_right >= gain - search.node.tolerance:
             offer_threshold(splitter, feature, threshold, gain_right, True, MISSING_LAST)
             return True

@@ -4,6 +4,7 @@
 # Buffers run on to a multiple of PAD rows. The extra ones have no weight and the first row's cells.
 
 from cython cimport floating
+from libc.math cimport fabs
 from libc.stdint cimport (
     INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
     uint64_t,
@@ -98,6 +99,22 @@ cdef inline Extent measure_numbers(const floating* numbers, Py_ssize_t n) noexce
     else:
         measure_bits[int64_t](numbers, n, True, INT64_MAX, INT64_MIN, ends)
     return Extent(ends[0], ends[1])
+
+
+cdef inline Extent measure_within(const double* numbers, Py_ssize_t n, double size) noexcept nogil:
+    """The extent of the numbers up to this size, and so never of NaN. With none, it is NaN."""
+    cdef int64_t bits, low = INT64_MAX, high = INT64_MIN, is_within
+    cdef Extent extent
+    cdef Py_ssize_t i
+    for i in range(padded(n)):
+        memcpy(&bits, numbers + i, 8)
+        bits, is_within = in_order(bits), -<int64_t>(fabs(numbers[i]) <= size)
+        low = min(low, (bits & is_within) | (INT64_MAX & ~is_within))
+        high = max(high, (bits & is_within) | (INT64_MIN & ~is_within))
+    low, high = in_order(low), in_order(high)
+    memcpy(&extent.low, &low, 8)
+    memcpy(&extent.high, &high, 8)
+    return extent
 
 
 cdef inline int64_t nearest_whole(double value) noexcept nogil:

@@ -26,6 +26,7 @@ cdef struct Splitter:
     # Random splits.
     double* numbers
     double* best_numbers
+    double* marks  # 1 for a row that goes right
     double threshold
     int64_t* whole_weight  # a SCALAR node's weights and moments in fixed point
     int64_t* whole_moment

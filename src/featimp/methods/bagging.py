@@ -17,7 +17,7 @@ from featimp.trees.bags import checksum
 from featimp.trees.base import TreeModel
 from featimp.trees.tasks import class_numbers, real_targets
 
-_CHECKED_TREES = 3
+_CHECKED_TREES = 2
 
 
 def out_of_bag_mask(forest: Any, table: Table, y: Any) -> NDArray[np.uint8]:

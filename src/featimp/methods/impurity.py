@@ -180,7 +180,7 @@ def _skip_zeros(by_tree: Floats) -> Floats:
 
 
 def _widen(values: Floats) -> Floats:
-    return np.pad(values, [(0, 0), (0, 1)]) if values.shape[1] == 1 else values
+    return np.hstack([values, np.zeros_like(values)]) if values.shape[1] == 1 else values
 
 
 def _credit(
@@ -194,7 +194,8 @@ def _credit(
     """Trees by features: the summed credit, added in the same order for any number of threads."""
     n_rows, n_columns = matrix.shape
     blocks = slices(n_rows, max(1, min(_WALKS_PER_TASK, _DENSE_CELLS // n_columns)))
-    parts = slices(len(trees), max(1, min(16, _WALKS_PER_TASK // blocks[0].stop)))
+    step = min(16, len(trees) // n_threads, _WALKS_PER_TASK // blocks[0].stop)
+    parts = slices(len(trees), max(1, step))
     credits = np.zeros((len(trees), n_columns))
 
     def credit(task: tuple[slice, slice]) -> tuple[slice, Floats]:

@@ -20,6 +20,7 @@ MAX_TARGET = 1e140  # so that weighted squares stay finite
 _CELLS_PER_TASK = 30_000  # rows times candidates: a few milliseconds of growing
 _QUICK_CELLS = 300_000  # a tree this small is done before Ctrl-C is missed
 _CACHED_CELLS = 100_000
+_TREES_WORTH_A_COPY = 16
 _CELLS_PER_CACHE_LINE = 16
 
 
@@ -88,7 +89,11 @@ def grow_trees(
         "target_unit": target_unit,
     }
     is_cached = n_rows * n_columns <= _CACHED_CELLS
-    if len(seeds) > 4 and not is_cached and n_columns <= _CELLS_PER_CACHE_LINE * n_features:
+    if (
+        len(seeds) >= _TREES_WORTH_A_COPY
+        and not is_cached
+        and n_columns <= _CELLS_PER_CACHE_LINE * n_features
+    ):
         sample.columns.copy_by_row()
     stop = np.zeros(1, np.uint8)
     own = threading.local()

@@ -1,0 +1,164 @@
+"""What each column of a table holds: numbers, times as microseconds, or levels as text."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from featimp.arrays import Array, Floats
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.table import FrameTable, SparseTable, Table
+from featimp.inputs.vectors import _is_gap
+
+Kind: TypeAlias = Literal["numbers", "times", "categories"]
+
+_NUMBERS = (Real, Decimal, np.bool_)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+class Column(NamedTuple):
+    """Numbers, with NaN for gaps; or positions in `levels`, with -1. All gaps have no kind."""
+
+    kind: Kind | None
+    values: Array
+    levels: Sequence[str] = ()
+
+
+def plain_numbers(table: Table) -> Any:
+    """A float32 or float64 array, or CSR, if every column's type is numeric. Otherwise None."""
+    if isinstance(table, FrameTable):
+        return _frame_numbers(table)
+    _refuse_complex(table.native)
+    if table.native.dtype.kind not in "biuf":
+        return None
+    # float32 holds every value of the narrower types.
+    is_narrow = np.result_type(table.native.dtype, np.float32) == np.float32
+    matrix = table.native.astype(np.float32 if is_narrow else np.float64, copy=False)
+    return matrix if isinstance(table, SparseTable) else np.require(matrix, requirements="AE")
+
+
+def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column]:
+    """A column that was fitted as categories is read as categories, whatever its type now."""
+    if not isinstance(table, FrameTable):
+        read, columns = _from_array, table.native.T
+    elif table.frame.implementation.is_pandas():
+        read, columns = _from_pandas, (series for _, series in table.native.items())
+    else:
+        read, columns = _from_series, table.frame.iter_columns()
+    return map(read, columns, (kind == "categories" for kind in fitted))
+
+
+def _frame_numbers(table: FrameTable) -> Any:
+    if table.frame.implementation.is_pandas():
+        dtypes = set(table.native.dtypes)
+        if any(dtype.kind not in "biuf" for dtype in dtypes):
+            return None
+        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            is_single = dtypes == {np.dtype(np.float32)}
+            return np.require(table.native.to_numpy("f4" if is_single else "f8"), requirements="A")
+    return table.to_matrix() if all(map(_is_number, set(table.frame.schema.values()))) else None
+
+
+def _is_number(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean)
+
+
+def _from_pandas(series: Any, is_category: bool) -> Column:
+    # On a small frame, going through narwhals would cost more than the trees do.
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_array(series.to_numpy(), is_category)
+    if dtype.name == "category":
+        return _from_levels(series.array.codes, dtype.categories.tolist())
+    if dtype.type is str:
+        codes, levels = series.array.factorize()
+        return _from_levels(codes, levels.to_numpy().tolist())
+    return _from_series(nw.from_native(series, series_only=True), is_category)
+
+
+def _from_series(series: Any, is_category: bool) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise FeatureImportanceError(
+            f"column {series.name!r} of X must hold single values, got {dtype}"
+        )
+    if dtype == nw.String or (
+        dtype in (nw.Categorical, nw.Enum) and series.implementation.is_polars()
+    ):
+        series = series.cast(nw.String)
+        levels = series.drop_nulls().unique().to_list()
+        if not levels:
+            return _from_levels(np.full(len(series), -1), levels)
+        codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
+        return _from_levels(codes.fill_null(-1).to_numpy(), levels)
+    if dtype in (nw.Categorical, nw.Enum):
+        return _from_objects(series.to_list(), True)
+    series = series.cast(nw.Float64) if _is_number(dtype) else series
+    return _from_array(series.to_numpy(), is_category)
+
+
+def _from_array(values: Array, is_category: bool) -> Column:
+    _refuse_complex(values)
+    if values.dtype.kind in "mM":
+        return Column("times", _microseconds(values))
+    if values.dtype.kind not in "biuf" or is_category:
+        return _from_objects(values.tolist(), is_category)
+    is_empty = values[0] != values[0] and np.isnan(values).all()
+    return Column(None if is_empty else "numbers", values)
+
+
+def _from_objects(cells: list[Any], is_category: bool) -> Column:
+    try:
+        present = [cell for cell in dict.fromkeys(cells) if not _is_gap(cell)]
+    except TypeError as error:
+        raise TypeError(f"the X argument must be a table of strings or numbers: {error}") from None
+
+    def look_up(numbers: Any) -> Floats:
+        # NumPy reads the None of a gap as NaN.
+        return np.array(list(map(dict(zip(present, numbers, strict=True)).get, cells)), np.float64)
+
+    if not is_category and all(isinstance(cell, _TIMES) for cell in present):
+        return Column("times" if present else None, look_up(map(_moment, present)))
+    if not is_category and all(isinstance(cell, _NUMBERS) for cell in present):
+        return Column("numbers", look_up(map(float, present)))
+    return _from_levels(np.fmax(look_up(range(len(present))), -1).astype(np.int64), present)
+
+
+def _from_levels(codes: Array, levels: list[Any]) -> Column:
+    if codes[0] < 0 and codes.max() < 0:
+        return Column(None, np.full(len(codes), np.nan))
+    return Column(
+        "categories", codes, [cell if type(cell) is str else _text(cell) for cell in levels]
+    )
+
+
+def _refuse_complex(values: Any) -> None:
+    if values.dtype.kind == "c":
+        raise FeatureImportanceError("Complex data not supported: X must hold real numbers")
+
+
+def _text(cell: Any) -> str:
+    # Whole numbers turn into floats beside a gap, and must stay the same level.
+    is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
+    return str(int(cell) if is_whole else cell)
+
+
+def _microseconds(times: Array) -> Floats:
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    return np.asarray(whole.view(np.int64) + (times - whole) / np.timedelta64(1, "us"))
+
+
+def _moment(cell: Any) -> float:
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(datetime.date(1970, 1, 1), cell)
+    if isinstance(cell, datetime.datetime) and cell.tzinfo is not None:
+        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(cell, datetime.timedelta):
+        return cell / _MICROSECOND
+    time = cell if isinstance(cell, np.generic) else np.datetime64(cell)
+    return float(_microseconds(np.array([time]))[0])

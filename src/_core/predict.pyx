@@ -8,9 +8,9 @@ from libc.string cimport memset
 from nodes cimport LEAF, TreeView, next_node
 
 cdef enum:
-    LEVELS_PER_ROUND = 4
+    ABREAST = 16  # rows that descend together, to overlap their loads
+    LEVELS_PER_ROUND = 6
     PREDICT_BLOCK_BYTES = 1 << 18
-    FEWEST_BLOCK_ROWS = 8  # so that their loads overlap
 
 cdef struct RowBlock:
     double* values  # as load_rows lays them out
@@ -61,20 +61,27 @@ cdef inline void descend_in_rounds(
     cdef const double* rows = block.values
     cdef int32_t* leaves = block.leaves
     cdef int32_t* moving = block.moving
-    cdef Py_ssize_t i, row, n_moving, stride = block.stride
-    cdef int32_t at
+    cdef int32_t at[ABREAST]
+    cdef const double* row[ABREAST]
+    cdef Py_ssize_t i, lane, group, n_moving, stride = block.stride
     for i in range(count):
         leaves[i], moving[i] = 0, <int32_t>i
     while count:
-        for _ in range(LEVELS_PER_ROUND // 2):
-            for i in range(count):
-                row = moving[i]
-                at = next_node(&view, leaves[row], rows + row * stride, plain)
-                leaves[row] = next_node(&view, at, rows + row * stride, plain)
+        for lane in range(ABREAST):
+            moving[count + lane] = moving[count - 1]
+        for group in range((count + ABREAST - 1) // ABREAST):
+            for lane in range(ABREAST):
+                i = moving[group * ABREAST + lane]
+                at[lane], row[lane] = leaves[i], rows + i * stride
+            for _ in range(LEVELS_PER_ROUND):
+                for lane in range(ABREAST):
+                    at[lane] = next_node(&view, at[lane], row[lane], plain)
+            for lane in range(ABREAST):
+                leaves[moving[group * ABREAST + lane]] = at[lane]
         n_moving = 0
         for i in range(count):
-            moving[n_moving] = row = moving[i]
-            n_moving += view.nodes[leaves[row]].feature != LEAF
+            moving[n_moving] = moving[i]
+            n_moving += view.nodes[leaves[moving[i]]].feature != LEAF
         count = n_moving
 
 
@@ -94,11 +101,11 @@ cdef inline const double* leaf_values(const TreeView* tree, Py_ssize_t leaf) noe
 cdef RowBlock reserve_rows(Arena arena, Py_ssize_t n_rows, Py_ssize_t n_features) except *:
     cdef RowBlock block
     block.stride = n_features + 1
-    block.capacity = max(<Py_ssize_t>FEWEST_BLOCK_ROWS, PREDICT_BLOCK_BYTES // 8 // block.stride)
+    block.capacity = max(<Py_ssize_t>ABREAST, PREDICT_BLOCK_BYTES // 8 // block.stride)
     block.capacity = min(n_rows, block.capacity)
     block.values = <double*>arena.take(block.capacity * block.stride, sizeof(double)) - LEAF
     block.leaves = <int32_t*>arena.take(block.capacity, sizeof(int32_t))
-    block.moving = <int32_t*>arena.take(block.capacity, sizeof(int32_t))
+    block.moving = <int32_t*>arena.take(block.capacity + ABREAST, sizeof(int32_t))
     return block
 
 

@@ -182,13 +182,17 @@ cdef bint try_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     return True
 
 
-cdef apart_void shuffle_levels(double* codes, Py_ssize_t n, uint64_t salt) noexcept nogil:
+cdef inline void shuffle_levels(double* codes, Py_ssize_t n, uint32_t salt) noexcept nogil:
     """Put levels in a random order, so that a threshold parts a random set from the others."""
     cdef Py_ssize_t i
-    cdef double code
+    cdef uint32_t bits
     for i in range(padded(n)):
-        code = codes[i] if codes[i] < MAX_CODES else MAX_CODES  # and so for a gap
-        codes[i] = as_fraction(scramble(salt + <long long>max(code, 0.0) * 0x9E3779B97F4A7C15ULL))
+        # A gap is a level too. MurmurHash3's last step keeps distinct levels distinct.
+        bits = <int32_t>(codes[i] if (0 <= codes[i]) & (codes[i] < MAX_CODES) else MAX_CODES)
+        bits = salt + bits * 0x9E3779B9U
+        bits = (bits ^ bits >> 16) * 0x85EBCA6BU
+        bits = (bits ^ bits >> 13) * 0xC2B2AE35U
+        codes[i] = <int32_t>(bits ^ bits >> 16)
 
 
 cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
@@ -200,7 +204,7 @@ cdef bint try_irregular(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     cdef double threshold, gain, gain_right
     load_numbers(splitter, feature, numbers)
     if splitter.data.is_category[feature]:
-        shuffle_levels(numbers, n, scramble(splitter.random_state + 1))
+        shuffle_levels(numbers, n, <uint32_t>scramble(splitter.random_state + 1))
     for i in range(n):
         n_missing += numbers[i] != numbers[i]
     cdef Extent whole = measure_within(numbers, n, INFINITY), finite = whole

@@ -111,5 +111,7 @@ def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Arra
     if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
         has_weights = forest._sample_weight is not None or forest.class_weight is not None
         return has_weights or not is_mean
-    means = np.column_stack([by_leaf(counts * output) / masses for output in outputs.T])
-    return np.allclose(means, values[is_leaf], rtol=0, atol=1e-6 * np.abs(outputs).max())
+    # One mixture of the outputs tests them all.
+    mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))
+    means, expected = by_leaf(counts * (outputs @ mixture)) / masses, (values @ mixture)[is_leaf]
+    return np.allclose(means, expected, rtol=0, atol=1e-6 * np.abs(outputs).max())

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 cdef enum:
-    MAX_BUCKETS = 256
+    MAX_BUCKETS = 1024
     TIED_COPIES = 4  # of a histogram
     BY_SORTING = -1  # in place of a shift
     MAX_WAITING = 16  # candidates that share a floor
@@ -155,8 +155,8 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     search.n_waiting += 1
     buckets.candidate = candidate[0]
     buckets.shift = max(0, bit_length(span) - bits)
-    if span < MAX_BUCKETS and span <= node.n:
-        buckets.shift = 0
+    if span < MAX_BUCKETS and span * (1 if span < 256 else 4 * node.width) <= node.n:
+        buckets.shift = 0  # few enough keys for a bucket each, and so nothing to sort
     buckets.count = (span >> buckets.shift) + 1
     if node.scoring == SCALAR:
         bucket_scalars(search, buckets)

@@ -8,7 +8,7 @@ from libc.string cimport memset
 import numpy as np
 
 cdef enum:
-    MAX_WIDTH = 1 << 24  # classes or outputs; a histogram's cells must count in 32 bits
+    MAX_WIDTH = 1 << 22  # classes or outputs; a histogram's cells must count in 32 bits
 
 MAX_OUTPUTS = MAX_WIDTH
 

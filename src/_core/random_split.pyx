@@ -118,9 +118,16 @@ cdef inline double gain_of_rows(
 ) noexcept nogil:
     cdef const Focus* node = &search.node
     cdef Py_ssize_t i
+    cdef double mass = 0
     clear_side(node, search.side)
-    for i in range(count):
-        add_row(node, search.side, positions[i])
+    if node.scoring >= GINI:
+        for i in range(count):
+            search.side[1 + node.label[positions[i]]] += node.weight[positions[i]]
+            mass += node.weight[positions[i]]  # in a register, unlike add_row's
+        search.side[0] = mass
+    else:
+        for i in range(count):
+            add_row(node, search.side, positions[i])
     if not leaves_enough(node, &search.goal, count, search.side[0]):
         return -1
     return side_gain(node, &search.goal, search.side)

@@ -44,7 +44,9 @@ def checksum(matrix: Any, targets: Floats) -> int:
     return zlib.crc32(_canonical(cells), zlib.crc32(_canonical(targets)))
 
 
-def _canonical(values: Array) -> bytes:
+def _canonical(values: Array) -> Any:
     with np.errstate(over="ignore"):
-        singles = values.astype(np.float32) + np.float32(0)
-    return np.where(np.isnan(singles), np.nan, singles).astype("<f4").tobytes()
+        singles = values.astype("<f4", order="C")
+    singles += 0  # so that -0 is 0
+    singles[np.isnan(singles)] = np.nan
+    return singles.data

@@ -149,9 +149,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         if fitted is not None and table.labels is not None:
             given = {str(label): position for position, label in enumerate(table.labels)}
             if given.keys() != set(fitted):
+                absent, extra = sorted(set(fitted) - set(given)), sorted(set(given) - set(fitted))
                 raise FeatureImportanceError(
-                    "X must have the columns that it had in fit, got it without "
-                    f"{sorted(set(fitted) - set(given))} and with {sorted(set(given) - set(fitted))}"
+                    f"X must have the columns that it had in fit, got it without {absent} and "
+                    f"with {extra}"
                 )
             if list(given) != fitted:
                 return np.array([given[label] for label in fitted])

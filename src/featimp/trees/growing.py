@@ -19,7 +19,7 @@ MAX_TARGET = 1e140  # so that weighted squares stay finite
 
 _CELLS_PER_TASK = 30_000  # rows times candidates: a few milliseconds of growing
 _QUICK_CELLS = 300_000  # a tree this small is done before Ctrl-C is missed
-_CACHED_CELLS = 100_000
+_CACHED_CELLS = 500_000
 _TREES_WORTH_A_COPY = 16
 _CELLS_PER_CACHE_LINE = 16
 

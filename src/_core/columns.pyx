@@ -32,7 +32,7 @@ cdef struct ColumnsView:
     const int32_t* entry_rows
     const uint8_t* is_category
     uint8_t* is_irregular  # by value: a category, or not all finite
-    # What the search gathers: ranks, or for random splits values. A sparse column's zero has rank 0.
+    # What the search gathers: ranks, or for random splits values. A sparse zero has rank 0.
     char* by_column
     const char* by_row  # the same cells, or NULL
     Py_ssize_t cell_size
@@ -225,7 +225,7 @@ cdef class Columns:
         self, Columns parent not None, const int64_t[::1] rows not None,
         const int64_t[::1] columns not None, Py_ssize_t first, Py_ssize_t last,
     ):
-        """As `prepare` but without sorting, where this matrix is those rows and columns of `parent`.
+        """As `prepare` without sorting, where this matrix is those rows and columns of `parent`.
 
         Category columns may have been coded anew, and are left to `prepare`.
         """
@@ -247,8 +247,9 @@ cdef class Columns:
             sample[i] = <uint32_t>rows[i]
         memset(sample + view.n_rows, 0, PAD * sizeof(uint32_t))
         for column in range(first, last):
-            if not (0 <= columns[column] < source.n_columns and parent.is_prepared[columns[column]]):
-                raise ValueError(f"column {columns[column]} isn't a prepared one")
+            i = columns[column]
+            if not (0 <= i < source.n_columns and parent.is_prepared[i]):
+                raise ValueError(f"column {i} isn't a prepared one")
         with nogil:
             for column in range(first, last):
                 if view.is_category[column]:

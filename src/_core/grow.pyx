@@ -250,7 +250,9 @@ cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noe
             )
 
 
-cdef void draw_bag(uint64_t* state, Py_ssize_t n_draws, int32_t* counts, Py_ssize_t n) noexcept nogil:
+cdef void draw_bag(
+    uint64_t* state, Py_ssize_t n_draws, int32_t* counts, Py_ssize_t n
+) noexcept nogil:
     memset(counts, 0, n * sizeof(int32_t))
     for _ in range(n_draws):
         counts[draw_below(state, n)] += 1

@@ -155,7 +155,9 @@ cdef inline bint try_random_split(Splitter* splitter, Py_ssize_t feature) noexce
     return try_dense(splitter, feature, <float*>splitter.numbers)
 
 
-cdef inline bint try_dense(Splitter* splitter, Py_ssize_t feature, floating* numbers) noexcept nogil:
+cdef inline bint try_dense(
+    Splitter* splitter, Py_ssize_t feature, floating* numbers
+) noexcept nogil:
     cdef const char* cells = column_cells(&splitter.data, feature, splitter.by_row)
     cdef double threshold, gain
     gather_cells(<const floating*>cells, splitter.offsets, splitter.search.node.n, numbers)

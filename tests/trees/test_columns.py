@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 from featimp import DecisionTreeRegressor, FeatureImportanceError
-from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 DAYS = [datetime.datetime(2020, 1, day) for day in (1, 2, 3)]
 
@@ -57,6 +57,8 @@ def test_every_frame_library_gives_the_same_model(name):
         pd.Series([DAYS[0].date(), DAYS[1].date(), None]),
         pd.Series([DAYS[1] - DAYS[0], DAYS[2] - DAYS[0], None]),
         pl.Series(["a", "b", None], dtype=pl.Enum(["b", "a"])),
+        pl.Series(["a", "b", None]),
+        pd.Series(["a", "b", None], dtype=pd.ArrowDtype(pa.string())),
         pl.Series([False, True, None]),
         pl.Series([DAYS[0].date(), DAYS[1].date(), None]),
         pl.Series([datetime.time(1), datetime.time(2), None]),

@@ -7,15 +7,6 @@ from scipy import sparse
 from sklearn import tree as theirs
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.utils.estimator_checks import check_estimator
-
-from featimp import (
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-    FeatureImportanceError,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
-from featimp.inputs.table import as_table
 from tree_reference import (
     ESTIMATORS,
     arrays_of,
@@ -26,6 +17,15 @@ from tree_reference import (
     signal_table,
     small_model,
 )
+
+from featimp import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    FeatureImportanceError,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from featimp.inputs.table import as_table
 
 OWN_WORDING = dict.fromkeys(
     ["check_estimators_empty_data_messages", "check_fit2d_predict1d", "check_requires_y_none"],
@@ -89,6 +89,15 @@ def test_limits_give_scikit_learns_tree(limits):
     peer = theirs.DecisionTreeRegressor(**limits).fit(X, y, weights)
     assert (ours.get_n_leaves(), ours.get_depth()) == (peer.get_n_leaves(), peer.get_depth())
     assert_allclose(ours.predict(X), peer.predict(X))
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_small_forest_reads_a_wide_table_as_any_other(gaps):
+    X, y = signal_table(40, 2_000)
+    if gaps:
+        X[::3] = np.nan
+    forest = RandomForestRegressor(3, random_state=0).fit(X, y)
+    assert_array_equal(forest.predict(X), forest.predict(sparse.csr_array(X)))
 
 
 def test_constant_columns_do_not_use_up_max_features():

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 from featimp import (
     DecisionTreeClassifier,
@@ -20,7 +21,6 @@ from featimp import (
     _core,
     permutation_importance,
 )
-from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 
 def test_a_tree_thousands_of_levels_deep():

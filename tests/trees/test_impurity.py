@@ -9,6 +9,7 @@ from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
+from tree_reference import arrays_of, bag_counts, nodes_with_rows, signal_table
 
 import featimp
 from featimp import (
@@ -21,7 +22,6 @@ from featimp import (
     mean_decrease_impurity,
     oob_impurity_importance,
 )
-from tree_reference import arrays_of, bag_counts, nodes_with_rows, signal_table
 
 FORESTS = [RandomForestRegressor, ExtraTreesRegressor]
 STEPS = np.arange(4.0)[:, None]

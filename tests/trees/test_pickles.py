@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from tree_reference import ESTIMATORS, assert_same_trees, small_model
 
 import featimp
 from featimp import FeatureImportanceError, oob_impurity_importance
 from featimp.trees import saving
-from tree_reference import ESTIMATORS, assert_same_trees, small_model
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "models-format-1.pickle"
 X = [[np.nan if row % 5 == 0 else row * 7 % 11, "abc"[row % 3], row % 2] for row in range(16)]

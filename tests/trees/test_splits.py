@@ -4,9 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-
-from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor, _core
-from featimp.inputs.table import as_table
 from tree_reference import (
     arrays_of,
     assert_same_trees,
@@ -18,6 +15,9 @@ from tree_reference import (
     nodes_with_rows,
     noisy_target,
 )
+
+from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor, _core
+from featimp.inputs.table import as_table
 
 TASKS = [
     ("regression", "squared_error"),
@@ -101,6 +101,17 @@ def test_large_trees_have_scikit_learns_gains(task, criterion, n_rows):
     peer = getattr(theirs, type(model).__name__)(criterion=criterion, max_depth=2)
     expected = peer.fit(X, y, weights).tree_.compute_feature_importances(False) * peer.n_outputs_
     assert model.compute_feature_importances(False).sum() == pytest.approx(expected.sum(), 1e-8)
+
+
+@pytest.mark.parametrize(("task", "criterion"), TASKS)
+@pytest.mark.parametrize("n_values", [3, 300])
+def test_heavily_tied_columns_are_exact(task, criterion, n_values):
+    rng = np.random.default_rng(n_values)
+    X = rng.integers(0, n_values, (7_000, 4)) * (rng.random((7_000, 4)) < 0.3) / n_values
+    y, outputs = noisy_target(rng, X, task)
+    weights = rng.random(7_000)
+    model = tree_for(criterion, max_depth=1).fit(X[:, :1], y, weights)
+    check_tree(model, arrays_of(model)[0], X[:, :1], outputs, weights)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -125,7 +125,7 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         # Only now does the model change, so that an interrupted fit leaves it as it was.
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self.n_features_in_ = len(columns)
         self.max_features_ = feature_count(self.max_features, len(columns))
         if ranked.has_text_labels:
@@ -194,10 +194,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return plain_state(vars(self))
+        return plain_state(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(read_state(state, isinstance(self, ClassifierMixin)))
+        self.__dict__.update(read_state(state, isinstance(self, ClassifierMixin)))
 
 
 def check_buffer(out: Any, length: int | None = None) -> None:

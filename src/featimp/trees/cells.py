@@ -39,18 +39,17 @@ def plain_numbers(table: Table) -> Any:
     # float32 holds every value of the narrower types.
     is_narrow = np.result_type(table.native.dtype, np.float32) == np.float32
     matrix = table.native.astype(np.float32 if is_narrow else np.float64, copy=False)
-    return matrix if isinstance(table, SparseTable) else np.require(matrix, requirements="AE")
+    return matrix if isinstance(table, SparseTable) else np.require(matrix, requirements=["A"])
 
 
 def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column]:
     """A column that was fitted as categories is read as categories, whatever its type now."""
+    are_categories = (kind == "categories" for kind in fitted)
     if not isinstance(table, FrameTable):
-        read, columns = _from_array, table.native.T
-    elif table.frame.implementation.is_pandas():
-        read, columns = _from_pandas, (series for _, series in table.native.items())
-    else:
-        read, columns = _from_series, table.frame.iter_columns()
-    return map(read, columns, (kind == "categories" for kind in fitted))
+        return map(_from_array, table.native.T, are_categories)
+    if table.frame.implementation.is_pandas():
+        return map(_from_pandas, (series for _, series in table.native.items()), are_categories)
+    return map(_from_series, table.frame.iter_columns(), are_categories)
 
 
 def _frame_numbers(table: FrameTable) -> Any:

@@ -80,7 +80,7 @@ class Ensemble(TreeModel):
         members: list[SingleTree] = []
         for tree in self._forest.trees:
             members.append(kind(splitter=self._splitter))
-            vars(members[-1]).update(shared, _bags=None)
+            members[-1].__dict__.update(shared, _bags=None)
             members[-1]._hold([tree], self._forest.n_outputs)
         return members
 

@@ -29,7 +29,9 @@ def _number(low: float, high: float) -> Rule:
 def _fraction(high: float = 1) -> Rule:
     return (
         "a positive float" + (f" up to {high}" if high < math.inf else ""),
-        lambda value: isinstance(value, float | np.floating) and 0 < value <= min(high, 1e18),
+        lambda value: (
+            isinstance(value, float | np.floating) and 0 < float(value) <= min(high, 1e18)
+        ),
     )
 
 

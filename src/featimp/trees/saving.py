@@ -14,7 +14,7 @@ FORMAT = 1
 
 
 def plain_state(attributes: dict[str, Any]) -> dict[str, Any]:
-    state = attributes | {"format": FORMAT}
+    state: dict[str, Any] = attributes | {"format": FORMAT}
     if "_forest" in state:
         state["_forest"] = [tree.arrays() for tree in state["_forest"].trees]
         state["_encoding"] = vars(state["_encoding"])

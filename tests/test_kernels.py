@@ -118,6 +118,9 @@ def valid_calls():
         (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, np.zeros((3, 2)), X.copy()),
         (_core.tally_steps, weights, np.arange(10), steps, weights, X.copy(), weights * 0),
         (_core.close_calls, X, 0.5, 0.1),
+        (_core.logistic, weights, weights * 0),
+        (_core.weighted_overlap, voters[0], voters[0], weights),
+        (_core.mean_log_probability, y, X, weights),
     ]  # fmt: skip
 
 
@@ -138,7 +141,7 @@ DAMAGE = [
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("position", range(15))
+@pytest.mark.parametrize("position", range(len(valid_calls())))
 def test_damaged_arguments_never_crash_a_kernel(position):
     """Under the sanitizers, this also shows that nothing is read or written out of bounds."""
     function, *arguments = valid_calls()[position]

@@ -143,7 +143,7 @@ def shuffle_words(
     column: Array, rows: Indices | None, bit_generator: np.random.BitGenerator
 ) -> None: ...
 
-# descend.pyx, strip_plan.pyx, walk.pyx, linear.pyx
+# descend.pyx, strip_plan.pyx, walk.pyx, linear.pyx, logistic.pyx
 
 @final
 class StripPlan:
@@ -151,6 +151,7 @@ class StripPlan:
     @property
     def most_splits(self) -> int: ...
 
+def logistic(raw: Matrix, out: Matrix) -> None: ...
 def grid_shift(largest_sum: float) -> float: ...
 def forked_walk(
     forest: Forest,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from featimp import _core
 
@@ -128,3 +129,17 @@ def test_log_loss_is_the_c_librarys_to_an_ulp_or_two_and_the_same_at_every_level
     _core.excess_losses(_core.Loss.LOG_LOSS, *arguments, plainest)
     np.testing.assert_array_equal(found, plainest)
     np.testing.assert_array_max_ulp(found, -np.log(chances), 2)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_logistic_function_is_scipys_and_the_same_at_every_level(level, dtype):
+    spread = np.random.default_rng(0).normal(size=(3, 5000)) * [[1], [10], [300]]
+    raw = np.append(spread, [0, -709.7, -709.8, -np.inf, np.inf, np.nan]).astype(dtype)
+    found, plainest = np.empty((2, len(raw)), dtype)
+    _core.logistic(raw, found)
+    _core.limit_vector_level(0)
+    _core.logistic(raw, plainest)
+    np.testing.assert_array_equal(found, plainest)
+    np.testing.assert_array_max_ulp(found[:-1], expit(raw[:-1]), 4)
+    assert (found == expit(raw)).mean() > (0.995 if dtype == "f4" else 0.9)
+    assert np.isnan(found[-1])

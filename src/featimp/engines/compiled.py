@@ -14,8 +14,9 @@ from featimp.engines.mixing import NO_GROUP, mix_rows
 from featimp.readers.reading import Method, Reading
 from featimp.runtime.threads import slices
 
-TILE_CELLS = 1 << 17
-MIN_TILE_ROWS = 32
+TILE_CELLS = 1 << 16
+MAX_TILE_CELLS = 1 << 20
+STRIP_ROWS = 64  # the walk takes this many rows for the price of one
 DENSE_VALUES = 1 << 21
 
 # From positions among raw outputs to their rows, groups and donors.
@@ -44,8 +45,9 @@ class CompiledEngine(Engine):
 
     def tiles(self, moves: Moves) -> list[Tile]:
         n_lanes = len(moves.donors)
-        step = TILE_CELLS // (moves.n_groups * n_lanes * self.n_outputs)
-        step = max(MIN_TILE_ROWS, min(step, self.max_tile_rows) // 64 * 64)
+        row_cells = moves.n_groups * n_lanes * self.n_outputs
+        step = max(1, min(TILE_CELLS // row_cells, self.max_tile_rows) // STRIP_ROWS) * STRIP_ROWS
+        step = max(1, min(step, MAX_TILE_CELLS // row_cells))
         if sparse.issparse(self.X):
             step = max(1, min(step, DENSE_VALUES // (self.dense_width(moves) * (n_lanes + 1))))
         groups, lanes = slice(0, moves.n_groups), slice(0, n_lanes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix, Positions
+from featimp.engines.compiled import STRIP_ROWS
 from featimp.engines.engine import Responses
 from featimp.engines.measure import Measurement, disjoint_runs
 from featimp.engines.tally import Drops, sampling_errors
@@ -16,7 +17,6 @@ from featimp.runtime.threads import run_tasks, slices
 from featimp.scoring.metrics import RowMetric
 
 _TILE_ROW_TREES = 1 << 15
-_STRIP_ROWS = 64
 
 
 class _Levels:
@@ -96,9 +96,7 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
         job.advance(len(groups) * (rows.stop - rows.start) / n_rows)
 
     n_trees = len(engine.forest.trees)
-    step = (
-        4 * _STRIP_ROWS if n_trees <= 16 else max(4, min(_STRIP_ROWS, _TILE_ROW_TREES // n_trees))
-    )
+    step = 4 * STRIP_ROWS if n_trees <= 16 else max(4, min(STRIP_ROWS, _TILE_ROW_TREES // n_trees))
     run_tasks(work, slices(n_rows, step), consume, job.n_threads)
 
     results = []

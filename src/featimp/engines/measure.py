@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -119,7 +120,7 @@ class _Pass:
         return results
 
     def _score_rows(self, moves: Moves, repeats: slice) -> None:
-        job = self.job
+        job, kept = self.job, {metric.method for metric in self.column_metrics}
 
         def work(tile: Tile) -> tuple[Tile, Responses, list[Floats]]:
             responses = job.align(job.engine.respond(moves, tile))
@@ -131,6 +132,9 @@ class _Pass:
                 losses.append(
                     metric.excess(tile.rows, flat, bounds, own).reshape(shuffled.shape[:3])
                 )
+            # What isn't needed is freed here, for this thread's next tile to reuse.
+            for method in responses.keys() - kept:
+                responses[method] = responses[method][0], np.empty(0)
             return tile, responses, losses
 
         def consume(done: tuple[Tile, Responses, list[Floats]]) -> None:
@@ -138,9 +142,13 @@ class _Pass:
             for metric, loss in zip(self.row_metrics, losses, strict=True):
                 self._tally(metric, moves, tile, loss, self.totals[metric][:, repeats])
             self._keep(moves, tile, responses)
-            shape = next(iter(responses.values()))[1].shape
-            job.advance(shape[0] * shape[1] * shape[2] / (self.n_rows * self.shuffle.n_repeats))
+            cells = prod(
+                len(range(size)[part])
+                for size, part in zip(sizes, (tile.rows, tile.groups, tile.lanes), strict=True)
+            )
+            job.advance(cells / (self.n_rows * self.shuffle.n_repeats))
 
+        sizes = self.n_rows, self.n_groups, len(moves.donors)
         n_threads = job.n_threads if job.engine.name == "compiled" else 1
         run_tasks(work, job.engine.tiles(moves), consume, n_threads)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from featimp import _core
 from featimp.arrays import Array, Indices
 from featimp.readers.reading import Link, Method
 
@@ -39,9 +40,9 @@ def exp(raw: Array) -> Array:
 
 
 def sigmoid(raw: Array) -> Array:
-    share = exp(-raw)
-    share += 1
-    return np.asarray(np.reciprocal(share, out=share))
+    shares = np.empty(raw.shape, raw.dtype)
+    _core.logistic(raw.ravel(), shares.ravel())
+    return shares
 
 
 def softmax(raw: Array) -> Array:

@@ -137,7 +137,9 @@ def test_categories_are_split_as_sets(task, criterion, splitter, seed):
     weights = random_weights(rng, 90)
     model = tree_for(criterion, splitter=splitter, max_depth=3, random_state=seed)
     X = model.fit(frame, y, weights)._encode(as_table(frame))
-    check_tree(model, arrays_of(model)[0], X, outputs, weights, splitter == "best")
+    # With more classes or outputs, only some of the sets are tried.
+    is_best = splitter == "best" and task in ("regression", 2)
+    check_tree(model, arrays_of(model)[0], X, outputs, weights, is_best)
 
 
 @pytest.mark.parametrize(("task", "criterion"), TASKS)

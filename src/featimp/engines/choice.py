@@ -17,6 +17,7 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import Table
 from featimp.readers import Linear, Unreadable, peel, read_model
 from featimp.readers.reading import Method
+from featimp.runtime.threads import meanwhile
 from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Metric
 
@@ -79,20 +80,19 @@ def _compile(
         sources = sources[reading.sources]
     settings = reading, X, sources, methods, caller.classes is not None
     tolerance = min(metric.tolerance for metric in metrics)
-    engine: LinearEngine | WalkEngine
-    if isinstance(reading.model, Linear):
-        engine = LinearEngine(*settings, tolerance)
-    else:
-        engine = WalkEngine(*settings, tolerance)
-    if not type(caller.model).__module__.startswith("featimp.trees."):
-        # Votes would hide a small misreading, so the check is on the finest response there is.
-        finest: tuple[Method, ...] = ("decision_function", "predict_proba", *methods)
-        method = next(m for m in finest if m in reading.links and caller.offers(m))
-        engine.methods = [method]
-        _check(engine, caller, table, method)
-        engine.methods = methods
-    if voters is not None:
-        return WalkEngine(*settings, tolerance, voters)
+    kind = LinearEngine if isinstance(reading.model, Linear) else WalkEngine
+    checked = kind(*settings, tolerance)
+    engine = checked if voters is None else WalkEngine(*settings, tolerance, voters)
+    if type(caller.model).__module__.startswith("featimp.trees."):
+        engine.prepare()
+        return engine
+    # Votes would hide a small misreading, so the check is on the finest response there is.
+    finest: tuple[Method, ...] = ("decision_function", "predict_proba", *methods)
+    method = next(m for m in finest if m in reading.links and caller.offers(m))
+    checked.methods = [method]
+    with meanwhile(engine.prepare, n_threads if kind is WalkEngine else 1):
+        _check(checked, caller, table, method)
+    checked.methods = methods
     return engine
 
 

@@ -43,6 +43,9 @@ class CompiledEngine(Engine):
     def predict_again(self, X: Any, rows: Array) -> Floats:
         """All raw outputs of some mixed rows, rounded as the model itself would."""
 
+    def prepare(self) -> None:
+        """Do the work that only speeds up what follows."""
+
     def tiles(self, moves: Moves) -> list[Tile]:
         n_lanes = len(moves.donors)
         row_cells = moves.n_groups * n_lanes * self.n_outputs

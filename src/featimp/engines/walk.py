@@ -61,9 +61,11 @@ class WalkEngine(CompiledEngine):
         if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
             self.n_outputs, self.tie = 1, 0.5
         self._arenas: list[_core.Arena] = []  # those that no thread is using
-        self.plan = None
+        self.plan: _core.StripPlan | None = None
+
+    def prepare(self) -> None:
         if not self.is_ordered:
-            self.plan = _core.StripPlan(forest, self.n_outputs, X.dtype == np.float32)
+            self.plan = _core.StripPlan(self.forest, self.n_outputs, self.X.dtype == np.float32)
 
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None:
         X, first, donors = self.dense_block(rows, moves.donors)

@@ -25,7 +25,7 @@ FORESTS = kinds(
 )
 BAGS = kinds("sklearn", "BaggingClassifier BaggingRegressor")
 
-_NODES_PER_TASK = 100_000
+_NODES_PER_TASK = 40_000
 
 
 def read_forest(model: Any, table: Table, n_threads: int) -> Reading:

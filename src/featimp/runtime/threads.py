@@ -82,6 +82,19 @@ def map_tasks(
     return results
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object], n_threads: int) -> Iterator[None]:
+    """Have a short piece of `work` done by the end of the block, on a second thread if allowed."""
+    if n_threads == 1:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1, "featimp") as pool:
+        future = pool.submit(work)
+        yield
+        future.result()
+
+
 def slices(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 

@@ -6,6 +6,7 @@ import pytest
 from reader_checks import assert_faithful, at_thresholds, make_data, make_frame, pick, read
 from scipy import sparse
 
+import featimp
 from featimp.inputs.table import as_table
 from featimp.readers import Unreadable
 
@@ -144,3 +145,16 @@ def test_what_falls_back():
     frame = pd.DataFrame(X, columns=list("abcde"))
     with pytest.raises(Unreadable, match="feature_names mismatch"):
         read(xgb.XGBRegressor(**QUICK).fit(frame, y), frame.iloc[:, ::-1])
+
+
+def test_log_loss_holds_where_float32_probabilities_near_1_move_in_steps():
+    X = np.random.default_rng(0).normal(size=(2300, 3))
+    y = X.sum(axis=1) > 0
+    model = xgb.XGBClassifier(n_estimators=300, learning_rate=0.3, min_child_weight=0.1, n_jobs=1)
+    model.fit(X[300:], y[300:])
+    options = {"scoring": "neg_log_loss", "n_repeats": 48, "random_state": 0}
+    compiled, called = (
+        featimp.permutation_importance(model, X[:300], y[:300], engine=engine, **options)
+        for engine in ("compiled", "predict")
+    )
+    np.testing.assert_allclose(compiled.importances, called.importances, rtol=0, atol=5e-6)

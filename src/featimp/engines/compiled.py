@@ -11,13 +11,14 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix, Positions
 from featimp.engines.engine import Engine, Moves, Responses, Tile
 from featimp.engines.mixing import NO_GROUP, mix_rows
-from featimp.readers.reading import Method, Reading
+from featimp.readers.reading import Link, Method, Reading
 from featimp.runtime.threads import slices
 
 TILE_CELLS = 1 << 16
 MAX_TILE_CELLS = 1 << 20
 STRIP_ROWS = 64  # the walk takes this many rows for the price of one
 DENSE_VALUES = 1 << 21
+SINGLE_STEP_LIMIT = 2e-6
 
 # From positions among raw outputs to their rows, groups and donors.
 Locate: TypeAlias = Callable[[Indices], tuple[Array, Array, Array]]
@@ -28,6 +29,7 @@ class CompiledEngine(Engine):
     is_classifier: bool
     max_tile_rows: int
     vote_margin: float  # raw outputs this near a tie may have been rounded across it
+    drift = 0.0  # how far from these raw outputs a model that sums in float32 may be
     tie = 0.0  # where a lone raw output changes class
 
     def __init__(
@@ -90,13 +92,25 @@ class CompiledEngine(Engine):
     def _apply(self, method: Method, raw: Floats, group_of: Positions, locate: Locate) -> Array:
         link = self.reading.links[method]
         response = link(raw)
+        close = np.empty(0, np.int64)
         if method == "predict" and self.is_classifier and self.vote_margin:
             close = _core.close_calls(raw.reshape(-1, raw.shape[-1]), self.tie, self.vote_margin)
-            for part in slices(len(close), max(1, DENSE_VALUES // self.X.shape[1])):
-                rows, groups, donors = locate(close[part])
-                mixed = mix_rows(self.X, group_of, rows, groups, donors)
-                response.flat[close[part]] = link(self.predict_again(mixed, rows)).ravel()
+        elif method == "predict_proba" and self.drift and raw.shape[-1] == 1:
+            close = self._near_steps(link, raw.ravel(), response.ravel())
+        for part in slices(len(close), max(1, DENSE_VALUES // self.X.shape[1])):
+            rows, groups, donors = locate(close[part])
+            mixed = mix_rows(self.X, group_of, rows, groups, donors)
+            response.flat[close[part]] = link(self.predict_again(mixed, rows)).ravel()
         return response
+
+    def _near_steps(self, link: Link, raw: Floats, chances: Array) -> Indices:
+        """Near 1, a float32 probability moves in steps that are large beside what is left of it.
+        These are the cells where the model's rounding could move a mean log loss by a step."""
+        coarse = np.flatnonzero(chances > 1 - 2.0**-23 / (SINGLE_STEP_LIMIT * self.n_rows))
+        if not coarse.size:
+            return coarse
+        values = raw[coarse, None]
+        return coarse[(link(values - self.drift) != link(values + self.drift))[:, 0]]
 
     def dense(self, X: Any) -> Matrix:
         if not sparse.issparse(X):

@@ -40,6 +40,7 @@ class LinearEngine(CompiledEngine):
         is_single = X.dtype == np.float32 and (self.weights.astype(X.dtype) == self.weights).all()
         self.precision = np.float32 if is_single else np.float64
         self.vote_margin = 8 * largest_sum * float(np.finfo(self.precision).eps)
+        self.drift = self.vote_margin / 8 if is_single else 0.0
 
         # Fixed point keeps equal rows tied, unless an outlier would make its grid too coarse.
         self._shift = 0.0

@@ -57,6 +57,8 @@ class WalkEngine(CompiledEngine):
             not rounding * n_trees**0.5 / scale <= tolerance
             or (is_vote_share and forest.smallest_value < SMALLEST_SHARE)
         )
+        if forest.single_precision and not self.is_ordered:
+            self.drift = rounding * n_trees**0.5
         self.n_outputs = forest.n_outputs
         if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
             self.n_outputs, self.tie = 1, 0.5

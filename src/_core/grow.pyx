@@ -23,6 +23,7 @@ cdef struct Swap:
 cdef struct Growth:
     Splitter splitter
     Sample* samples  # by row
+    Runs runs
     int32_t* rows
     int32_t* spare_rows
     int32_t* features
@@ -226,7 +227,7 @@ cdef avx2_void grow_nodes_avx2(Growth* growth, Py_ssize_t n_rows) noexcept nogil
 cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noexcept nogil:
     """Read the thresholds, all together so that their cache misses overlap, and restore units."""
     cdef const ColumnsView* data = &growth.splitter.data
-    cdef Py_ssize_t node
+    cdef Py_ssize_t node, row
     cdef double below, above, middle
     # Scores too small for a double keep their ratios, which is all that importances need.
     cdef double gain_unit = mass_unit * max(target_unit * target_unit, 1e-250)
@@ -242,7 +243,9 @@ cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noe
                 growth.mass[growth.left[node]], growth.mass[growth.right[node]]
             )
         if data.is_ranked and growth.category_start[node] < 0:
-            below = value_at(data, growth.neighbours[node].first, growth.feature[node])
+            row = growth.neighbours[node].first
+            row = row if growth.runs.by_rank == NULL else growth.runs.last_row[row]
+            below = value_at(data, row, growth.feature[node])
             above = value_at(data, growth.neighbours[node].second, growth.feature[node])
             middle = below / 2 + above / 2
             growth.threshold[node] = (

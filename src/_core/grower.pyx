@@ -72,6 +72,12 @@ cdef class Grower:
         self.arena = Arena()
         if entropy and weights is None and not balance:
             goal.xlogx = self.tabulate_xlogx(n_draws or n)
+        cdef const ColumnsView* data = &columns.view
+        if (
+            n_classes and data.n_columns == 1 and data.is_ranked and data.starts == NULL
+            and not data.is_category[0] and growth.min_split_rows == 2 and min_leaf_share == 0
+        ):
+            open_runs(&growth.runs, self.arena, data)
         n = min(n, n_draws or n)
         self.reserve_search(n)
         self.reserve_nodes(min(max(1, n // min_leaf_rows), <Py_ssize_t>1 << min(max_depth, 30)))
@@ -184,9 +190,12 @@ cdef class Grower:
             if self.balance and counts[i]:
                 mass *= (self.n_draws or n) / (present * class_count[<Py_ssize_t>goal.targets[i]])
             growth.samples[i] = Sample(mass, goal.targets[i * step])
-            growth.rows[count] = <int32_t>i
-            count += counts[i] > 0
             total += mass
+        if growth.runs.by_rank != NULL:
+            merge_runs(&growth.runs, &splitter.data, growth.samples)
+        for i in range(n):
+            growth.rows[count] = <int32_t>i
+            count += growth.samples[i].mass > 0
         # Limits that are met but for rounding are met.
         goal.min_leaf_mass = self.min_leaf_share * total * (1 - 1e-12)
         growth.min_gain = self.min_decrease * total * (1 - 1e-12)

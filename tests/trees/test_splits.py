@@ -16,7 +16,13 @@ from tree_reference import (
     noisy_target,
 )
 
-from featimp import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor, _core
+from featimp import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    _core,
+)
 from featimp.inputs.table import as_table
 
 TASKS = [
@@ -112,6 +118,24 @@ def test_heavily_tied_columns_are_exact(task, criterion, n_values):
     weights = rng.random(7_000)
     model = tree_for(criterion, max_depth=1).fit(X[:, :1], y, weights)
     check_tree(model, arrays_of(model)[0], X[:, :1], outputs, weights)
+
+
+@pytest.mark.parametrize(("task", "criterion"), TASKS[2:])
+@pytest.mark.parametrize("column", range(6))
+def test_runs_of_one_class_along_a_single_column_are_exact(task, criterion, column):
+    rng = np.random.default_rng([column, task])
+    X = awkward_columns(rng, 400)
+    y, outputs = noisy_target(rng, X, task)
+    X, weights = X[:, [column]], random_weights(rng, 400)
+    model = tree_for(criterion).fit(X[:60], y[:60], weights[:60])
+    present = outputs[:60, outputs[:60].any(axis=0)]
+    check_tree(model, arrays_of(model)[0], X[:60], present, weights[:60])
+    # A sparse column's runs are never merged.
+    merged, whole = (
+        RandomForestClassifier(3, criterion=criterion, random_state=0).fit(table, y, weights)
+        for table in (X, sparse.csc_array(X))
+    )
+    assert_same_trees(merged, whole, exactly=False)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -110,7 +110,7 @@ class CompiledEngine(Engine):
         if not coarse.size:
             return coarse
         values = raw[coarse, None]
-        return coarse[(link(values - self.drift) != link(values + self.drift))[:, 0]]
+        return coarse[np.flatnonzero(link(values - self.drift) != link(values + self.drift))]
 
     def dense(self, X: Any) -> Matrix:
         if not sparse.issparse(X):

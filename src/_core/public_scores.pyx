@@ -2,10 +2,10 @@
 
 from cython cimport floating
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t
 
 cdef enum:
-    CHUNK = 512
+    CHUNK = 256
 
 
 cdef inline double checked_total(double total, double lowest_weight) noexcept nogil:
@@ -36,27 +36,36 @@ def weighted_overlap(
     return (both / marks if marks else 0) + 0 * checked_total(total, lowest)
 
 
-cdef inline bint pick_chances(
+cdef inline void pick_chances(
     const int64_t* classes, const floating* probabilities, Py_ssize_t width, Py_ssize_t count,
     double* chances,
 ) noexcept nogil:
-    """Each row's probability of its class, clipped at its own precision. False for bad values."""
+    """Each row's probability of its class, clipped at its own precision; NaN for bad values."""
     cdef double floor = 2.0 ** (-23 if floating is float else -52), chance
     cdef floating most = 1 + 1e-6
     cdef Py_ssize_t i
-    cdef int32_t k, is_good = True
+    cdef int64_t is_good = True
     for i in range(count * width):
         is_good &= (probabilities[i] >= 0) & (probabilities[i] <= most)
     for i in range(count):
-        is_good &= <uint64_t>classes[i] < <uint64_t>max(2, width)
-    for i in range(count if is_good else 0):
-        k = <int32_t>classes[i]
-        if width == 1:
-            chance = (1 - k) + (2 * k - 1) * <double>probabilities[i]
-        else:
-            chance = probabilities[i * width + k]
-        chances[i] = min(1 - floor, max(floor, chance))
-    return is_good
+        is_good &= (classes[i] >= 0) & (classes[i] < max(2, width))
+    if not is_good:
+        for i in range(count):
+            chances[i] = NAN
+    elif width == 1:
+        for i in range(count):
+            chance = probabilities[i]
+            chances[i] = min(1 - floor, max(floor, chance if classes[i] else 1 - chance))
+    else:
+        for i in range(count):
+            chances[i] = min(1 - floor, max(floor, probabilities[i * width + classes[i]]))
+
+
+cdef avx2_void pick_chances_avx2(
+    const int64_t* classes, const floating* probabilities, Py_ssize_t width, Py_ssize_t count,
+    double* chances,
+) noexcept nogil:
+    pick_chances(classes, probabilities, width, count, chances)
 
 
 def mean_log_probability(
@@ -65,33 +74,31 @@ def mean_log_probability(
     const double[::1] weights,
 ):
     """One column of `probabilities` is that of class 1, of two."""
-    cdef Py_ssize_t n = classes.shape[0], width = probabilities.shape[1], first = 0, i
-    cdef double losses[CHUNK]
-    cdef double chances[CHUNK]
-    cdef double one = 1, loss = 0, total = 0, lowest = 0, weight
+    cdef Py_ssize_t n = classes.shape[0], width = probabilities.shape[1], first = 0, count, i
+    cdef double[CHUNK] chances, losses, loss_sums, weight_sums  # sums by position, to vectorise
+    cdef double one = 1, loss = 0, total = 0, weight
     cdef int64_t bounds[2]
-    cdef bint is_good = width > 0
-    if probabilities.shape[0] != n or (weights is not None and weights.shape[0] != n):
+    if probabilities.shape[0] != n or not width or (weights is not None and weights.shape[0] != n):
         raise ValueError(f"probabilities and weights must have {n} rows")
     cdef LossJob job  # one row of class 1, with a response for each true class's probability
     job.loss, job.n_rows, job.width, job.n_truths = LOG_LOSS, 1, 1, 1
     job.bounds, job.truth, job.scales, job.weights, job.out = bounds, &one, &one, &one, losses
     with nogil:
-        while first < n and is_good:
-            bounds[0], bounds[1] = 0, min(<Py_ssize_t>CHUNK, n - first)
-            if width == 1:
-                is_good = pick_chances(
-                    &classes[first], &probabilities[first, 0], 1, bounds[1], chances
-                )
+        for i in range(CHUNK):
+            loss_sums[i] = weight_sums[i] = 0
+        while first < n:
+            count = min(<Py_ssize_t>CHUNK, n - first)
+            if vector_level >= AVX2:
+                pick_chances_avx2(&classes[first], &probabilities[first, 0], width, count, chances)
             else:
-                is_good = pick_chances(
-                    &classes[first], &probabilities[first, 0], width, bounds[1], chances
-                )
-            if not is_good:
-                break
+                pick_chances(&classes[first], &probabilities[first, 0], width, count, chances)
+            bounds[0], bounds[1] = 0, count
             fill_losses_at_level(&job, <double*>chances, <double*>NULL)
-            for i in range(bounds[1]):
+            for i in range(count):
                 weight = 1 if weights is None else weights[first + i]
-                loss, total, lowest = loss + weight * losses[i], total + weight, min(lowest, weight)
+                loss_sums[i] += weight * losses[i]
+                weight_sums[i] += weight if weight >= 0 else NAN
             first += CHUNK
-    return -loss / checked_total(total, lowest) if is_good else NAN
+        for i in range(CHUNK):
+            loss, total = loss + loss_sums[i], total + weight_sums[i]
+    return -loss / checked_total(total, 0)

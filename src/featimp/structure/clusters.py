@@ -117,10 +117,19 @@ def _hierarchical(distance: Floats, n_clusters: int | None) -> Array:
     tree = hierarchy.linkage(squareform(distance, checks=False), "average")
     if n_clusters is not None:
         return np.asarray(hierarchy.fcluster(tree, n_clusters, "maxclust"))
-    heights = 1 - CUTS
-    _, distinct = np.unique(np.searchsorted(tree[:, 2], heights, "right"), return_index=True)
-    cuts = [hierarchy.fcluster(tree, height, "distance") for height in heights[distinct]]
+    counts = np.unique(np.searchsorted(tree[:, 2], 1 - CUTS, "right"))
+    cuts = [_after_merges(tree, count) for count in counts]
     return np.asarray(max(cuts, key=lambda labels: _silhouette(distance, labels)))
+
+
+def _after_merges(tree: Floats, count: int) -> Indices:
+    """Each column's group after a linkage's first merges, without SciPy's slow checks."""
+    n_columns = len(tree) + 1
+    parent = np.arange(n_columns + count)
+    parent[tree[:count, :2].astype(np.int64)] = parent[n_columns:, None].copy()
+    for _ in range(int(count).bit_length()):
+        parent = parent[parent]
+    return parent[:n_columns]
 
 
 def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
@@ -153,8 +162,8 @@ def _silhouette(distance: Floats, labels: Array) -> float:
     joined = np.flatnonzero(size[group] > 1)
     if not joined.size:
         return 0.0
-    members = sparse.csr_array((1 / size[group], (group, np.arange(len(group)))))
-    mean_distance = members @ distance[joined].T
+    by_group = distance[group.argsort()[:, None], joined]
+    mean_distance = np.add.reduceat(by_group, size.cumsum() - size) / size[:, None]
     own_group, each = group[joined], np.arange(len(joined))
     within = mean_distance[own_group, each] * size[own_group] / (size[own_group] - 1)
     mean_distance[own_group, each] = np.inf if len(size) > 1 else 1

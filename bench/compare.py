@@ -140,7 +140,8 @@ class Cases:
         **options: Any,
     ) -> Row:
         model = data.estimator(featimp, **options)
-        call = partial(method, model, data.X, data.y, cv=cv, scoring=data.scoring, random_state=0)
+        seed = {"random_state": 0} if method is featimp.mean_decrease_accuracy else {}
+        call = partial(method, model, data.X, data.y, cv=cv, scoring=data.scoring, **seed)
         ours = clock(call, budget=6)
         peer_call, outer = loops.refitting(loop, data, cv, **options)
         theirs = clock(peer_call)
@@ -265,7 +266,7 @@ class Cases:
         label = f"extra memory, permutation on {self.million:,} x 50"
         limit = 256 + 2 * data.X_test.nbytes / 1e6
         yield Row(label, "256 MB + twice X", extra, limit, ceiling=1, unit="MB")
-        for name, share in [("clf", 2), ("wide", 4), ("tall", 16)]:
+        for name, share in [*((name, 1) for name in SHAPES), ("tall", 16)]:
             data = self.data(name).but(trees=max(self.data(name).trees // share, 2))
             ours, theirs = (
                 memory.extra_peak(partial(data.estimator(library).fit, data.X, data.y))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import tree as theirs
@@ -219,3 +220,12 @@ def test_a_wrong_parameter_is_named_and_leaves_the_model_as_it_was(wrong):
     with pytest.raises(FeatureImportanceError, match=next(iter(wrong))):
         forest.set_params(**wrong).fit(X, y > 0)
     assert forest._forest is trees
+
+
+def test_the_least_decrease_is_per_output_as_in_scikit_learn():
+    X = np.random.default_rng(0).random((400, 3), np.float32)
+    ours, theirs = (
+        kind(min_impurity_decrease=0.002).fit(X, X**2)
+        for kind in (DecisionTreeRegressor, sklearn.tree.DecisionTreeRegressor)
+    )
+    assert_allclose(ours.predict(X), theirs.predict(X))

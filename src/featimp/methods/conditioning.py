@@ -42,7 +42,7 @@ class Conditioner:
         for _ in range(2):
             tree = DecisionTreeRegressor(
                 min_samples_leaf=MIN_LEAF_ROWS,
-                min_impurity_decrease=noise * unexplained,
+                min_impurity_decrease=noise * unexplained / targets.shape[1],
                 random_state=0,
             )._fit_ranked(self._ranked, targets, None, np.arange(n_rows), others)
             unexplained = max(0.0, 1 - tree.compute_feature_importances(normalize=False).sum())

@@ -82,7 +82,8 @@ def grow_trees(
         "min_split_rows": _row_count(model.min_samples_split, n_rows),
         "min_leaf_rows": _row_count(model.min_samples_leaf, n_rows),
         "min_leaf_share": model.min_weight_fraction_leaf,
-        "min_decrease": model.min_impurity_decrease / target_unit / target_unit,
+        # The limit is on the mean over outputs, as in scikit-learn, and scores are their sum.
+        "min_decrease": model.min_impurity_decrease * targets.shape[1] / target_unit / target_unit,
         "n_draws": draw_count(model, n_rows),
         "balance": problem.balance,
         "mass_unit": mass_unit,

@@ -79,11 +79,21 @@ def pyfru(data: Workload, importance: bool = False) -> Fit:
 def ydf(data: Workload, importance: bool = False) -> Fit:
     library = need("ydf")
     library.verbose(0)
-    train, test = (
-        {f"x{i}": column for i, column in enumerate(np.asarray(X, np.float32).T.copy())}
-        for X in (coded(data).X, coded(data).X_test)
-    )
-    train |= {"y": data.y} | ({} if data.weights is None else {"weight": data.weights})
+    extra = {"y": data.y} | ({} if data.weights is None else {"weight": data.weights})
+    if text := text_columns(data.X):  # it takes text itself, as featimp does
+        train, test = (
+            X.assign(
+                **{name: X[name].astype(str).fillna("").astype(object) for name in text}
+            ).rename(columns=str)
+            for X in (data.X, data.X_test)
+        )
+        train = train.assign(**extra)
+    else:
+        train, test = (
+            {f"x{i}": column for i, column in enumerate(np.asarray(X, np.float32).T.copy())}
+            for X in (data.X, data.X_test)
+        )
+        train |= extra
 
     def fit() -> tuple[Any, Callable[[], Any]]:
         model = library.RandomForestLearner(

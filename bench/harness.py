@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -24,6 +24,8 @@ PACKAGES = (
     "pyfeatimp numpy scikit-learn scikit-learn-intelex pyfru ydf lightgbm xgboost xgboost-cpu "
     "catboost boruta"
 )
+# After a call, BLAS and OpenMP threads spin for a while on the cores that the next one needs.
+SETTLING = 0.15
 HEADER = (
     "| case | beside | measured | other | ratio | target | notes |\n"
     "| --- | --- | ---: | ---: | ---: | --- | --- |"
@@ -70,6 +72,7 @@ class Row:
 
 def clock(call: Callable[[], Any], at_least: int = 1, budget: float = 1.0) -> Timed:
     """The median of up to nine calls, stopping once `at_least` have used up `budget` seconds."""
+    sleep(SETTLING)
     times: list[float] = []
     while len(times) < at_least or (sum(times) < budget and len(times) < 9):
         result = None  # the previous one is freed off the clock

@@ -14,7 +14,6 @@ from featimp.engines.mixing import NO_GROUP, mix_rows
 from featimp.readers.reading import Link, Method, Reading
 from featimp.runtime.threads import slices
 
-TILE_CELLS = 1 << 16
 MAX_TILE_CELLS = 1 << 20
 STRIP_ROWS = 64  # the walk takes this many rows for the price of one
 DENSE_VALUES = 1 << 21
@@ -27,6 +26,7 @@ Locate: TypeAlias = Callable[[Indices], tuple[Array, Array, Array]]
 class CompiledEngine(Engine):
     name = "compiled"
     is_classifier: bool
+    tile_cells = 1 << 16
     max_tile_rows: int
     vote_margin: float  # raw outputs this near a tie may have been rounded across it
     drift = 0.0  # how far from these raw outputs a model that sums in float32 may be
@@ -51,7 +51,8 @@ class CompiledEngine(Engine):
     def tiles(self, moves: Moves) -> list[Tile]:
         n_lanes = len(moves.donors)
         row_cells = moves.n_groups * n_lanes * self.n_outputs
-        step = max(1, min(TILE_CELLS // row_cells, self.max_tile_rows) // STRIP_ROWS) * STRIP_ROWS
+        step = min(self.tile_cells // row_cells, self.max_tile_rows)
+        step = max(1, step // STRIP_ROWS) * STRIP_ROWS
         step = max(1, min(step, MAX_TILE_CELLS // row_cells))
         if sparse.issparse(self.X):
             step = max(1, min(step, DENSE_VALUES // (self.dense_width(moves) * (n_lanes + 1))))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
-from featimp.engines.compiled import TILE_CELLS, CompiledEngine
+from featimp.engines.compiled import CompiledEngine
 from featimp.engines.engine import UNSHUFFLED, Moves
 from featimp.readers.reading import Linear, Method, Reading
 from featimp.runtime.threads import slices
@@ -16,6 +16,7 @@ from featimp.runtime.threads import slices
 
 class LinearEngine(CompiledEngine):
     reason = "linear model, updated a term at a time"
+    tile_cells = 1 << 17
     max_tile_rows = 1 << 14
 
     def __init__(
@@ -74,6 +75,6 @@ class LinearEngine(CompiledEngine):
                 rows = np.repeat(np.arange(self.n_rows), np.diff(X.indptr))
                 sums[:, output] = np.bincount(rows, terms, self.n_rows)
                 continue
-            for part in slices(self.n_rows, max(1, TILE_CELLS // len(weights))):
+            for part in slices(self.n_rows, max(1, self.tile_cells // len(weights))):
                 sums[part, output] = (X[part] * weights + shift - shift).sum(axis=1)
         return np.asarray(sums + (self.intercept + shift - shift))

@@ -31,7 +31,8 @@ def orthogonal_features(X: Any, *, variance: float = 0.95) -> Floats:
     loading is positive. Constant columns contribute nothing. X must have no gaps.
     """
     standard = standardise(_finite_matrix(as_table(X)))
-    return standard @ _principal_axes(standard, variance)[1]
+    _, axes, scores = _principal_axes(standard, variance)
+    return standard @ axes.T if scores is None else scores
 
 
 def pca_rank_correlation(
@@ -83,8 +84,9 @@ def _finite_matrix(table: Table) -> Matrix:
     return matrix
 
 
-def _principal_axes(standard: Floats, variance: Any) -> tuple[Floats, Floats]:
-    """The leading eigenvalues of the correlation matrix, and their eigenvectors as columns."""
+def _principal_axes(standard: Floats, variance: Any) -> tuple[Floats, Floats, Floats | None]:
+    """The leading eigenvalues of the correlation matrix, their eigenvectors as rows, and for a wide
+    table, where they come free, the components."""
     if not (isinstance(variance, Real) and 0 < float(variance) <= 1):
         raise FeatureImportanceError(f"variance must be a share in (0, 1], got {variance!r}")
     n_rows, n_columns = standard.shape
@@ -96,20 +98,22 @@ def _principal_axes(standard: Floats, variance: Any) -> tuple[Floats, Floats]:
     if held[-1] <= 0:
         raise FeatureImportanceError("X must have a column that varies, got only constant ones")
     count = int(np.argmax(held >= (variance - 1e-12) * held[-1])) + 1
-    values, axes = ascending[::-1][:count], vectors[:, ::-1][:, :count]
-    if is_wide:
-        axes = standard.T @ axes / np.sqrt(values * n_rows)
-    largest = np.abs(axes).round(12).argmax(axis=0)
-    return values, axes * np.sign(axes[largest, np.arange(count)])
+    values, vectors = ascending[::-1][:count], vectors[:, ::-1][:, :count]
+    lengths = np.sqrt(values * n_rows)
+    axes = (vectors / lengths).T @ standard if is_wide else vectors.T.copy()
+    # The first of the largest loadings, so that rounding error doesn't choose among equal ones.
+    signs = np.array([np.sign(a[(abs(a) > abs(a).max() - 1e-12).argmax()]) for a in axes])
+    axes *= signs[:, None]
+    return values, axes, vectors * (lengths * signs) if is_wide else None
 
 
 def _loadings(matrix: Matrix, variance: float) -> Floats:
     standard = standardise(matrix)
-    values, axes = _principal_axes(standard, variance)
+    values, axes, _ = _principal_axes(standard, variance)
     # The eigenvalues average 1, so the largest is 1 only if no two columns correlate.
     if values[0] < 1 + 1e-5:
         return np.asarray(matrix.var(axis=0, dtype=np.float64))
-    return np.abs(axes) @ values
+    return values @ np.abs(axes)
 
 
 def _match_columns(

@@ -146,6 +146,9 @@ class Cases:
         peer_call, outer = loops.refitting(loop, data, cv, **options)
         theirs = clock(peer_call)
         notes = correlation(ours.result.importances_mean, theirs.result)
+        if method is featimp.single_feature_importance:  # scores, and too few to correlate
+            gap = np.abs(ours.result.importances_mean / theirs.result - 1).max()
+            notes = f"scores differ by {gap:.0%} at most"
         peer = f"scikit-learn loop, {loops.SETTINGS[outer]}"
         return Row(label, peer, ours.seconds, theirs.seconds, floor, notes=notes)
 

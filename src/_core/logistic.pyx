@@ -12,9 +12,9 @@ cdef inline double plain_exp(double x) noexcept nogil:
     cdef double rest = (x - whole * 0.693145751953125) - whole * 1.4286068203094173e-06  # ln 2
     cdef uint64_t bits
     cdef int k
-    for k in range(13, 1, -1):
-        series = series * rest + factor  # which is 1 / k!
-        factor *= k
+    for k in range(13, 1, -2):  # two terms a step, which halves the wait for each other
+        series = series * (rest * rest) + (factor * rest + factor * k)  # factor is 1 / k!
+        factor *= k * (k - 1)
     memcpy(&bits, &shifted, 8)
     bits = (bits + 1022) << 52
     memcpy(&half_scale, &bits, 8)

@@ -130,7 +130,12 @@ def test_a_wide_sparse_matrix_is_never_dense_as_a_whole(engine, monkeypatch):
 
 
 def _widened(nodes, n_features):
-    wide = type(nodes)(n_features, nodes.n_classes, nodes.n_outputs)
+    _, n_classes, n_outputs, *n_categories = nodes.__reduce__()[
+        1
+    ]  # the last from scikit-learn 1.10
+    wide = type(nodes)(
+        n_features, n_classes, n_outputs, *(np.full(n_features, -1) for _ in n_categories)
+    )
     wide.__setstate__(nodes.__getstate__())
     return wide
 

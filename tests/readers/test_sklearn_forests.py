@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn import ensemble, tree
 from sklearn.linear_model import Ridge
 
+import featimp
 from featimp.readers import Unreadable
 
 FAMILIES = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"]
@@ -94,3 +95,32 @@ def test_damaged_nodes_are_unreadable(field, value):
     model.tree_.__getstate__()["nodes"][field][0] = value
     with pytest.raises(Unreadable, match="damaged"):
         read(model, X)
+
+
+@pytest.mark.skipif(
+    not hasattr(ensemble.RandomForestRegressor(), "categorical_features"),
+    reason="scikit-learn's forests split categories from 1.10",
+)
+def test_sets_of_categories_are_read_and_hashed_ones_refused():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(600), rng.integers(40, size=600)])
+    y = X[:, 0] + X[:, 1] % 3
+    X[::9, 1] = np.nan
+    settings = {
+        "n_estimators": 5,
+        "bootstrap": True,
+        "categorical_features": [1],
+        "random_state": 0,
+    }
+    forest = ensemble.RandomForestRegressor(**settings).fit(X, y)
+    assert_faithful(forest, np.vstack([X, [0.5, 77]]), tolerance=0)
+    assert featimp.permutation_importance(forest, X, y).engine == "compiled"
+    assert featimp.oob_impurity_importance(forest, X, y).importances_mean[1] > 0.5
+    assert featimp.oob_permutation_importance(forest, X, y).importances_mean[1] > 1
+
+    bag = ensemble.BaggingRegressor(tree.DecisionTreeRegressor(categorical_features=[1])).fit(X, y)
+    assert featimp.permutation_importance(bag, X, y).engine == "predict"
+    extra = ensemble.ExtraTreesRegressor(**settings).fit(X, y)
+    assert featimp.permutation_importance(extra, X, y).engine == "predict"
+    with pytest.raises(featimp.FeatureImportanceError, match="by a hash"):
+        featimp.oob_impurity_importance(extra, X, y)

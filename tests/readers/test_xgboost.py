@@ -116,6 +116,11 @@ def test_categories_in_other_frames(wrap):
     frame = wrap(
         frame.reset_index(drop=True).dropna(subset=["colour", "shop"]).reset_index(drop=True)
     )
+    if isinstance(frame, pl.DataFrame):  # XGBoost 3.4 refuses Polars' open-ended categories
+        for name in frame.select(pl.col(pl.Categorical)).columns:
+            frame = frame.cast({name: pl.String}).cast(
+                {name: pl.Enum(frame[name].unique().sort().to_list())}
+            )
     model = xgb.XGBRegressor(enable_categorical=True, **QUICK).fit(
         frame, frame["count"].to_numpy() + y[: len(frame)]
     )

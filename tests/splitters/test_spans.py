@@ -12,7 +12,7 @@ STEPS = np.random.default_rng(0).permutation(40)
 
 
 def days(steps):
-    return np.datetime64("2021-03-01") + steps
+    return np.datetime64("2021-03-01") + np.asarray(steps).astype("m8[D]")
 
 
 def hours(steps):
@@ -30,7 +30,7 @@ FORMS = {
     "beyond float precision": lambda steps: steps + 2**60,
     "nullable": lambda steps: pd.Series(steps, index=STEPS, dtype="Int64"),
     "days": days,
-    "months": lambda steps: np.datetime64("2021-03") + steps,
+    "months": lambda steps: np.datetime64("2021-03") + steps.astype("m8[M]"),
     "durations": lambda steps: pd.to_timedelta(steps, "s"),
     "dates": lambda steps: days(steps).tolist(),
     "index": new_york,

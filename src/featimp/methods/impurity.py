@@ -16,6 +16,7 @@ from featimp.inputs.vectors import as_target, as_weights
 from featimp.methods.bagging import out_of_bag_mask, target_columns
 from featimp.readers.encoding import as_numbers
 from featimp.readers.identity import kind_of
+from featimp.readers.reading import Unreadable
 from featimp.readers.sklearn_forests import FORESTS, TREES, convert_tree, leaf_values
 from featimp.results.importances import Importances
 from featimp.runtime.progress import progress_bar
@@ -120,7 +121,10 @@ def oob_impurity_importance(
     else:
         # A tree keeps its inner nodes' values only if it has several outputs, so add one of zeros.
         residuals = _widen(residuals)
-        trees = tuple(convert_tree(tree, _widen(leaf_values(tree))) for tree in forest.estimators_)
+        try:
+            trees = tuple(convert_tree(t, _widen(leaf_values(t))) for t in forest.estimators_)
+        except Unreadable as error:
+            raise FeatureImportanceError(f"forest can't be read: {error}") from None
         matrix = as_numbers(forest._validate_X_predict(table.native))
     credits = _credit(trees, matrix, np.ascontiguousarray(residuals), voters, n_threads, progress)
     by_tree = credits.T / np.where(masses > 0, masses, np.nan)

@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from featimp import _core
-from featimp.arrays import Floats, Indices
+from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
 from featimp.readers.encoding import as_numbers, validated
 from featimp.readers.identity import distinct, kind_of, kinds, require_original
 from featimp.readers.links import averaged_links
+from featimp.readers.nodes import CategorySets
 from featimp.readers.reading import Reading, Unreadable
 from featimp.runtime.threads import map_tasks, slices
 
@@ -46,6 +48,8 @@ def read_bagging(model: Any, table: Table, n_threads: int) -> Reading:
     classifies = is_classifier(model)
     if len(members) != model.n_estimators or is_classifier(members[0]) != classifies:
         raise Unreadable(f"{type(model).__name__}'s trees don't match its settings")
+    if any(getattr(member, "is_categorical_", None) is not None for member in members):
+        raise Unreadable(f"each of {type(model).__name__}'s trees codes categories in its own way")
 
     def convert(index: int) -> _core.Tree:
         member = members[index]
@@ -80,7 +84,7 @@ def convert_tree(
 ) -> _core.Tree:
     """The tree from views of its nodes. `columns` are those it was fitted on, if not all."""
     nodes = member.tree_.__getstate__()["nodes"]
-    feature = nodes["feature"]
+    feature, (category_start, categories) = nodes["feature"], _category_sets(nodes)
     return _core.Tree(
         feature if columns is None else np.asarray(columns, np.int64)[np.maximum(feature, 0)],
         nodes["threshold"],
@@ -88,8 +92,24 @@ def convert_tree(
         nodes["right_child"],
         values,
         nodes["missing_go_to_left"],
-        output=output,
+        category_start,
+        categories,
+        output,
     )
+
+
+def _category_sets(nodes: Array) -> tuple[Indices, NDArray[np.uint32]] | tuple[None, None]:
+    """From scikit-learn 1.10, a split's kind is 0 for a threshold and 1 for a set of codes."""
+    if "split_kind" not in (nodes.dtype.names or ()):
+        return None, None
+    on_sets = np.flatnonzero(nodes["split_kind"] > 0)
+    if not on_sets.size:
+        return None, None
+    if (nodes["split_kind"][on_sets] != 1).any():
+        raise Unreadable("the trees split categories by a hash")
+    words = nodes["left_cat_bitset"][on_sets]
+    n_words = np.full(len(on_sets), words.shape[1])
+    return CategorySets(on_sets, n_words, words.ravel()).between(0, len(nodes))
 
 
 def _encode(model: Any, table: Table) -> Any:

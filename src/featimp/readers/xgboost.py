@@ -49,8 +49,9 @@ def read(model: Any, booster: Any, table: Table) -> Reading:
     n_rounds = 0 if is_bare else model._get_iteration_range(None)[1]
     n_trees = dump["iteration_indptr"][n_rounds or -1]
     nodes = _nodes(dump["trees"][:n_trees])
-    if "weight_drop" in ensemble:
-        weights = np.array(ensemble["weight_drop"][:n_trees], np.float32)
+    # Dart's weights are beside the trees up to XGBoost 3.2, and among them by 3.4.
+    if drops := ensemble.get("weight_drop") or dump.get("weight_drop"):
+        weights = np.array(drops[:n_trees], np.float32)
         nodes.values = nodes.values * weights.repeat(nodes.sizes)[:, None]
 
     base = _base_margin(learner["learner_model_param"], objective)

@@ -50,7 +50,11 @@ def _in_ticks(starts: Array, ends: Array) -> Spans:
     # Months and years differ in length, so a tick is a day at most.
     common = np.result_type(starts, ends, np.dtype(f"{starts.dtype.kind}8[D]"))
     for name, times in (("start", starts), ("end", ends)):
-        overflows = np.flatnonzero(times.astype(common).astype(times.dtype) != times)
+        # The limit in these times' own unit, since converting past it wraps round or raises.
+        limit = np.array(2**63 - 2**50).view(common).astype(times.dtype).astype(np.int64)
+        overflows = np.flatnonzero(
+            (np.abs(times.astype(np.int64)) > limit) & (times.dtype != common)
+        )
         if overflows.size:
             row = overflows[0]
             raise FeatureImportanceError(

@@ -9,16 +9,7 @@ from cython cimport floating
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 
 from bits cimport lowest_bit, on_grid
-from nodes cimport CATEGORICAL, LEAF, MISSING_LEFT, Node, TreeView, goes_right, next_node
-
-
-cdef void fetch_tree(const TreeView* tree, Py_ssize_t n_rows, Py_ssize_t n_lanes) noexcept nogil:
-    """Where items will visit most of a tree, reading it into the cache in order is far quicker."""
-    cdef volatile int32_t _sink  # real loads, since processors drop prefetches when busy
-    cdef Py_ssize_t line
-    if tree.n_nodes < n_rows * (200 + 40 * n_lanes):
-        for line in range(tree.n_nodes * sizeof(Node) // CACHE_LINE):
-            _sink = tree.nodes[line * (CACHE_LINE // sizeof(Node))].child
+from nodes cimport CATEGORICAL, LEAF, MISSING_LEFT, TreeView, goes_right, next_node
 
 
 cdef inline uint32_t lanes_going_right(

@@ -68,6 +68,15 @@ cdef class Arena:
         free_chain(self.spare)
 
 
+cdef void fetch(const void* start, Py_ssize_t size, Py_ssize_t n_visits) noexcept nogil:
+    """Read memory into the cache in order, if that is quicker than so many visits at random."""
+    cdef volatile char _sink  # real loads, since processors drop prefetches when busy
+    cdef Py_ssize_t line
+    if size // CACHE_LINE < 2 * n_visits:
+        for line in range(size // CACHE_LINE):
+            _sink = (<const char*>start)[line * CACHE_LINE]
+
+
 cdef int check_shape(str name, tuple got, tuple expected) except -1:
     """Kernels index without bounds checks, so each checks its arrays once at entry."""
     if got != expected:

@@ -5,12 +5,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from nodes cimport LEAF, TreeView, next_node
+from nodes cimport LEAF, Node, TreeView, next_node
 
 cdef enum:
     ABREAST = 16  # rows that descend together, to overlap their loads
     LEVELS_PER_ROUND = 6
-    PREDICT_BLOCK_BYTES = 1 << 18
+    PREDICT_BLOCK_BYTES = 1 << 19
 
 cdef struct RowBlock:
     double* values  # as load_rows lays them out
@@ -136,6 +136,7 @@ cdef void predict_block(
             out[i, k] = forest.start[k]
     for t in range(forest.n_trees):
         tree = forest.views + t
+        fetch(tree.nodes, tree.n_nodes * sizeof(Node), 8 * count)
         find_leaves(tree, &block, count, plain)
         if leaves is not None:
             for i in range(count):

@@ -4,7 +4,7 @@
 from cython cimport floating
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
-from nodes cimport LEAF, TreeView
+from nodes cimport LEAF, Node, TreeView
 
 cdef enum:
     MAX_BLOCK_STRIPS = 8
@@ -27,7 +27,7 @@ cdef struct Course:
 cdef inline void walk_trees(
     Course* course, const floating* values, bint plain, int level
 ) noexcept nogil:
-    cdef Py_ssize_t t, first
+    cdef Py_ssize_t t, first, n_visits
     cdef const uint64_t* voters = course.voters
     cdef const TreeView* tree
     cdef StripTree* plan
@@ -45,7 +45,8 @@ cdef inline void walk_trees(
                     plan.way = way
             if way == BY_ITEMS:
                 if first == 0:
-                    fetch_tree(tree, course.count, course.walk.n_lanes)
+                    n_visits = course.count * (25 + 5 * course.walk.n_lanes)
+                    fetch(tree.nodes, tree.n_nodes * sizeof(Node), n_visits)
                 walk_items(&course.walk, tree, values, first, voters[0], plain, level)
             add_own_leaves(&course.walk, tree, first, voters[0], level)
             voters += 1

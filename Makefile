@@ -20,7 +20,7 @@ test: $(VENV)/package $(VENV)/extra-test
 lint: $(VENV)/package $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint src/_core/*.pyx src/_core/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(shell find src/_core -type f)
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml featimp._core
 

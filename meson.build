@@ -7,7 +7,7 @@ project(
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 
-cython_args = ['--module-name', 'featimp._core']
+cython_args = ['--module-name', 'featimp._core', '-I', meson.current_source_dir() / 'src/_core']
 directives = ['wraparound=False', 'cdivision=True', 'initializedcheck=False', 'autotestdict=False']
 foreach directive : directives
   cython_args += ['-X', directive]

@@ -3,6 +3,7 @@ import pickle
 import tracemalloc
 from fractions import Fraction
 from itertools import combinations, groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,3 +183,29 @@ def test_errors():
     for embargo in (-0.1, 5, np.nan, "1D", np.timedelta64(1, "D")):
         with pytest.raises(FeatureImportanceError, match="embargo"):
             PurgedKFold(3, **spans(12), embargo=embargo)
+
+
+def test_splitters_saved_by_the_first_release_still_split():
+    # A fitted search holds its splitter. Each was saved beside its splits: never write this again.
+    fixture = Path(__file__).parents[1] / "fixtures" / "splitters-format-1.pickle"
+    saved = pickle.loads(fixture.read_bytes())
+    assert [type(cv) for cv, _ in saved] == SPLITTERS
+    for cv, splits in saved:
+        assert as_lists(cv) == as_lists(pickle.loads(pickle.dumps(cv))) == splits
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [
+        lambda times: (times - 20) / 8,
+        lambda times: (times - 20).astype("f4") * 1e30,
+        lambda times: times.astype("u8") + np.uint64(2**63 - 20),
+        lambda times: times + (2**63 - 43),
+        lambda times: times + np.int64(-(2**63)),
+    ],
+)
+def test_only_the_order_of_numeric_times_matters(shift):
+    plain = spans(40)
+    shifted = {name: shift(times) for name, times in plain.items()}
+    expected = as_lists(PurgedKFold(5, **plain, embargo=0.1))
+    assert as_lists(PurgedKFold(5, **shifted, embargo=0.1)) == expected

@@ -49,7 +49,7 @@ class PurgedSplitter(BaseCrossValidator):  # type: ignore[misc]
                 f"start and end must have one value per row of X ({n_rows}), got {n_spans}"
             )
         for number, folds in enumerate(self._test_folds()):
-            train, test = self._timeline.split(folds, past_only=self._past_only)
+            train, test = self._timeline.folds.split(folds, self._past_only)
             if not train.size:
                 raise EmptyInputError(
                     f"purging leaves no training rows in split {number}, which tests fold "
@@ -169,12 +169,12 @@ class CombinatorialPurgedKFold(PurgedSplitter):
                 f"predictions must have one array per split ({self.get_n_splits()}), "
                 f"got {len(parts)}"
             )
-        fold_of_row = self._timeline.fold_of_row()
-        shape = (self.n_paths, len(fold_of_row), *parts[0].shape[1:])
+        n_rows = self._timeline.n_rows
+        shape = (self.n_paths, n_rows, *parts[0].shape[1:])
         assembled = np.empty(shape, np.result_type(*{part.dtype for part in parts}))
-        times_tested = np.zeros(len(fold_of_row), dtype=np.int64)
+        times_tested = np.zeros(n_rows, dtype=np.int64)
         for number, (part, folds) in enumerate(zip(parts, self._test_folds(), strict=True)):
-            rows = np.flatnonzero(np.isin(fold_of_row, folds))
+            _, rows = self._timeline.folds.split(folds, False)
             if part.shape != (len(rows), *shape[2:]):
                 raise LengthMismatchError(
                     f"predictions must have one entry per test row of split {number} "

@@ -1,14 +1,13 @@
 """Rows in time order: contiguous folds, and the training rows that the test folds leave."""
 
 import math
-from collections.abc import Sequence
 from datetime import timedelta
-from functools import reduce
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from featimp import _core
 from featimp.arrays import Array, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.splitters.spans import as_duration, read_spans
@@ -17,68 +16,44 @@ Embargo: TypeAlias = float | timedelta | np.timedelta64
 
 
 class Timeline:
-    """One sort, after which each split costs a few passes over the rows."""
+    """Checked spans and their folds. One sort, after which each split is one pass over the rows."""
 
     def __init__(self, start: Any, end: Any, embargo: Embargo, n_folds: int) -> None:
         spans = read_spans(start, end)
-        self.n_rows = len(spans.start)
-        common = np.result_type(spans.start, spans.end)
-        self.start, self.end = spans.start.astype(common), spans.end.astype(common)
-        self.sorted_starts = np.sort(self.start)
-        self.edges = _fold_edges(self.sorted_starts, n_folds)
-        self.embargo_rows = self.embargo_ticks = 0
+        rows = ticks = 0
         if isinstance(embargo, timedelta | np.timedelta64):
-            self.embargo_ticks = _embargo_ticks(as_duration(embargo), spans.tick)
+            ticks = _embargo_ticks(as_duration(embargo), spans.tick)
         else:
-            self.embargo_rows = _embargo_rows(embargo, self.n_rows)
+            rows = _embargo_rows(embargo, len(spans.start))
+        self._cut(spans.start, spans.end, n_folds, rows, ticks)
 
-    def fold_of_row(self) -> Indices:
-        return np.searchsorted(self.sorted_starts[self.edges[1:-1]], self.start, side="right")
+    def _cut(self, start: Array, end: Array, n_folds: int, rows: int, ticks: int) -> None:
+        spans = _as_integers(np.array([start, end]))
+        self._state = (*spans, n_folds, rows, ticks)
+        self.n_rows = len(start)
+        self.folds = _core.PurgedFolds(spans, min(n_folds, self.n_rows + 1), rows, ticks)
+        if self.folds.n_starts < n_folds:
+            raise FeatureImportanceError(
+                f"start must have a distinct value for each of the {n_folds} folds, got "
+                f"{self.folds.n_starts}: lower n_splits"
+            )
 
-    def split(self, test_folds: Sequence[int], *, past_only: bool) -> tuple[Indices, Indices]:
-        """Training and test rows, each in the caller's row order."""
-        trains, tests = [], []
-        for first, stop in self._blocks(test_folds):
-            opening, closing = self.sorted_starts[first], self.sorted_starts[stop - 1]
-            test = ((self.start >= opening) & (self.start <= closing)).nonzero()[0]
-            train = self.end < opening
-            if not past_only:
-                train |= self.start > self._last_barred(self.end[test].max().item())
-            trains.append(train)
-            tests.append(test)
-        test = tests[0] if len(tests) == 1 else np.sort(np.concatenate(tests))
-        return reduce(np.logical_and, trains).nonzero()[0], test
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._state
 
-    def _blocks(self, folds: Sequence[int]) -> list[tuple[int, int]]:
-        """Each run of adjacent folds, as a range of positions in time order."""
-        firsts = [self.edges[fold] for fold in folds if fold - 1 not in folds]
-        stops = [self.edges[fold + 1] for fold in folds if fold + 1 not in folds]
-        return list(zip(firsts, stops, strict=True))
-
-    def _last_barred(self, window_end: float) -> Any:
-        """The latest start that is within a window or the embargo after it."""
-        starts = self.sorted_starts
-        horizon = min(window_end + self.embargo_ticks, starts.item(-1))  # Python's can't overflow
-        clear = int(starts.searchsorted(starts.dtype.type(horizon), "right"))
-        return starts[min(clear + self.embargo_rows, self.n_rows) - 1]
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # as the first release stored it
+            embargo = state["embargo_rows"], state["embargo_ticks"]
+            state = state["start"], state["end"], len(state["edges"]) - 1, *embargo
+        self._cut(*state)
 
 
-def _fold_edges(start: Array, n_folds: int) -> Indices:
-    """The edges of equal folds, each moved to the nearest place where the start changes."""
-    n_rows = len(start)
-    changes = np.concatenate([[0], np.flatnonzero(start[1:] != start[:-1]) + 1, [n_rows]])
-    n_starts = len(changes) - 1
-    if n_starts < n_folds:
-        raise FeatureImportanceError(
-            f"start must have a distinct value for each of the {n_folds} folds, got {n_starts}: "
-            "lower n_splits"
-        )
-    folds = np.arange(n_folds + 1)
-    wanted = folds * (n_rows // n_folds) + np.minimum(folds, n_rows % n_folds)
-    nearest = np.searchsorted((changes[:-1] + changes[1:]) / 2, wanted, side="right")
-    # Push edges apart, so that a start with very many rows leaves no fold empty.
-    slack = np.minimum(np.maximum.accumulate(nearest - folds), n_starts - n_folds)
-    return np.asarray(changes[slack + folds])
+def _as_integers(times: Array) -> Indices:
+    """Integers in the order of the times. Those that are integers already keep their distances."""
+    if times.dtype.kind == "f":
+        bits = np.add(times, 0.0, dtype=np.float64).view(np.int64)  # -0 becomes 0
+        return np.where(bits < 0, bits ^ (2**63 - 1), bits)
+    return (times - 2**63 if times.dtype == np.uint64 else times).astype(np.int64, copy=False)
 
 
 def _embargo_rows(embargo: Any, n_rows: int) -> int:

@@ -39,6 +39,38 @@ def test_scores_equal_sklearn(n_classes):
     np.testing.assert_allclose(found, expected, rtol=1e-7 if n_classes == 2 else 1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", "i2", "i4", ">i4", "i8", "u8", "f4", "O"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_type_and_layout_of_labels_gives_the_same_scores(dtype, weighted):
+    rng = np.random.default_rng(0)
+    y, guess = (rng.random((2, 1001)) < 0.9).astype(int)
+    weights = rng.random(1001) if weighted else None
+    expected = [
+        metrics.accuracy_score(y, guess, sample_weight=weights),
+        metrics.f1_score(y, guess, sample_weight=weights),
+        metrics.f1_score(y, guess, sample_weight=weights, pos_label=0),
+        0,
+    ]
+    layouts = [np.asarray, lambda labels: labels.repeat(2)[::2], list]
+    if dtype != "O":
+        layouts.append(lambda labels: np.frombuffer(b" " + labels.tobytes(), dtype, offset=1))
+    for layout in layouts:
+        given = layout(y.astype(dtype)), layout(guess.astype(dtype)), weights
+        f1s = [kernels.f1(*given, positive=label) for label in (1, 0, 2**32 + 1)]
+        np.testing.assert_allclose([kernels.accuracy(*given), *f1s], expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "seed", [np.uint8, np.random.default_rng, np.random.RandomState, lambda seed: seed + 2**70]
+)
+def test_every_kind_of_seed_repeats_its_shuffle(seed):
+    tables = [np.arange(50)[:, None] for _ in range(3)]
+    for X, number in zip(tables, (1, 1, 2), strict=True):
+        kernels.shuffle_column(X, 0, random_state=seed(number))
+    assert (tables[0] == tables[1]).all()
+    assert (tables[0] != tables[2]).sum() > 40
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i1", ">i2", "M8[s]"])
 @pytest.mark.parametrize("order", "CF")
 def test_shuffle_column_moves_only_that_column_among_those_rows(dtype, order):
@@ -52,11 +84,12 @@ def test_shuffle_column_moves_only_that_column_among_those_rows(dtype, order):
     np.testing.assert_array_equal(X, before)
 
 
-def test_every_order_is_equally_likely():
-    rng, orders = np.random.default_rng(0), []
-    for _ in range(3000):
+@pytest.mark.parametrize("seeds", [range(3000), [np.random.default_rng(0)] * 3000])
+def test_every_order_is_equally_likely(seeds):
+    orders = []
+    for seed in seeds:
         X = np.arange(4)[:, None]
-        kernels.shuffle_column(X, 0, random_state=rng)
+        kernels.shuffle_column(X, 0, random_state=seed)
         orders.append(X[:, 0])
     counts = np.unique(orders, axis=0, return_counts=True)[1]
     assert len(counts) == 24
@@ -102,6 +135,7 @@ def valid_calls():
     starts, steps = np.arange(4) * 10, np.tile(np.int32([0, 1, 2]), (9, 1))
     turns = _core.Turns(forest, group_of, starts, lambda column: X[:, column].copy())
     voters, truth = np.ones((1, 9), "u1"), y[:, None] * 1.0
+    spans = np.arange(9) + np.array([[0], [2]])
     return [
         (kernels.accuracy, y, y, weights),
         (kernels.f1, y, y, weights),
@@ -119,7 +153,9 @@ def valid_calls():
         (_core.tally_steps, weights, np.arange(10), steps, weights, X.copy(), weights * 0),
         (_core.close_calls, X, 0.5, 0.1),
         (_core.logistic, weights, weights * 0),
-        (_core.weighted_overlap, voters[0], voters[0], weights),
+        (_core.match_labels, voters[0], voters[0], weights, None),
+        (_core.match_labels, y, y, weights, 1),
+        (lambda *given: _core.PurgedFolds(*given).split((0, 1), False), spans, 3, 1, 1),
         (_core.mean_log_probability, y, X, weights),
     ]  # fmt: skip
 

@@ -3,6 +3,8 @@
 include "support/cpu.pyx"
 include "support/memory.pyx"
 include "support/sort.pyx"
+include "support/random.pyx"
+include "support/logarithm.pyx"
 
 include "readers/tree.pyx"
 include "readers/forest.pyx"
@@ -41,3 +43,5 @@ include "engines/tally.pyx"
 include "scoring/row_scores.pyx"
 include "scoring/column_scores.pyx"
 include "scoring/public_scores.pyx"
+
+include "splitters/purge.pyx"

@@ -8,32 +8,17 @@ ctypedef fused Word:
     uint32_t
     uint64_t
 
-cdef extern from *:
-    """
-    typedef struct { void* state; uint64_t (*next)(void*); } fi_bit_generator;
-    """
-    # The start of NumPy's bitgen_t.
-    ctypedef struct BitGenerator "fi_bit_generator":
-        void* state
-        uint64_t (*next)(void*) noexcept nogil
-
-from cpython.pycapsule cimport PyCapsule_GetPointer
-
-
-def shuffle_words(Word[:] column not None, const int64_t[:] rows, bit_generator):
-    """Fisher-Yates on `column`, among `rows` if given, with a NumPy bit generator."""
+def shuffle_words(Word[:] column not None, const int64_t[:] rows, uint64_t seed):
+    """Fisher-Yates on `column`, among `rows` if given."""
     cdef Py_ssize_t count = column.shape[0] if rows is None else rows.shape[0], i, a, b
-    cdef BitGenerator* bits = <BitGenerator*>PyCapsule_GetPointer(
-        bit_generator.capsule, "BitGenerator"
-    )
+    cdef uint64_t state = scramble(seed)
     if rows is not None:
         for i in range(count):
             if not 0 <= rows[i] < column.shape[0]:
                 raise IndexError(f"rows must be below {column.shape[0]}, got {rows[i]}")
-    with bit_generator.lock, nogil:
+    with nogil:
         for i in range(count - 1, 0, -1):
-            # The remainder of 64 random bits is uniform to within count / 2**64.
-            a, b = i, bits.next(bits.state) % <uint64_t>(i + 1)
+            a, b = i, draw_below(&state, i + 1)
             if rows is not None:
                 a, b = rows[a], rows[b]
             column[a], column[b] = column[b], column[a]

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
+from bits cimport on_grid
 from nodes cimport CATEGORICAL, LEAF, MISSING_LEFT, Node, TreeView
 
 import numpy as np
@@ -204,8 +205,7 @@ cdef class Tree:
 
 cdef inline bint is_round(double value) noexcept nogil:
     # A small multiple of 2**-10: such values add up without rounding, in any order.
-    cdef double shift = 1.5 * 2.0 ** 42
-    return (fabs(value) <= 2.0 ** 20) & ((value + shift) - shift == value)
+    return (fabs(value) <= 2.0 ** 20) & (on_grid(value, 1.5 * 2.0 ** 42) == value)
 
 
 cdef object copy_out(const void* data, Py_ssize_t count, dtype):

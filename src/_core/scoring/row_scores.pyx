@@ -1,8 +1,7 @@
 # Scores that are weighted means of a loss per row.
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t
 
 cpdef enum Loss:
     MISMATCH
@@ -28,29 +27,11 @@ cdef struct LossJob:
     double* out
 
 
-cdef inline double plain_log(double x) noexcept nogil:
-    """Of a positive, normal number, within about an ulp. Unlike the C library's it vectorises."""
-    cdef uint64_t bits, exponent
-    cdef double mantissa, power, series = 0
-    cdef int k
-    memcpy(&bits, &x, 8)
-    exponent = (bits + (0x3FF0000000000000ULL - 0x3FE6A09E667F3BCDULL)) >> 52  # from sqrt(1/2) up
-    bits -= (exponent - 1023) << 52
-    memcpy(&mantissa, &bits, 8)
-    exponent |= 0x4330000000000000ULL  # as a double, this is 2**52 more than before
-    memcpy(&power, &exponent, 8)
-    cdef double s = (mantissa - 1) / (mantissa + 1)  # the logarithm is 2 atanh(s)
-    cdef double square = s * s, fourth = square * square
-    for k in range(19, 0, -4):
-        series = series * fourth + (2.0 / k + 2.0 / (k + 2) * square)
-    return (power - (2.0 ** 52 + 1023)) * 0.6931471805599453 + (2 * s + s * square * series)
-
-
 cdef inline double row_loss(
     Loss loss, const Response* response, Py_ssize_t width, const double* truth, const double* scales
 ) noexcept nogil:
     # A class's truth is its position. One probability is that of the second of two classes.
-    cdef double total = 0, error, floor = 2.0 ** (-23 if Response is float else -52)
+    cdef double total = 0, error
     cdef Py_ssize_t k
     if loss == MISMATCH:
         return response[0] != truth[0]
@@ -59,7 +40,7 @@ cdef inline double row_loss(
             total = response[<Py_ssize_t>truth[0]]
         else:
             total = (1 - truth[0]) + (2 * truth[0] - 1) * response[width - 1]
-        return 0 * total - plain_log(min(1 - floor, max(floor, total)))  # NaN stays NaN
+        return 0 * total - clipped_log(total, Response is float)  # NaN stays NaN
     if loss == BRIER and width <= 2:
         error = response[width - 1] - truth[0]
         return error * error
@@ -118,17 +99,6 @@ cdef avx512_void fill_losses_avx512(
     fill_any_losses(job, responses, own)
 
 
-cdef void fill_losses_at_level(
-    const LossJob* job, const Response* responses, const Response* own
-) noexcept nogil:
-    if vector_level == AVX512:
-        fill_losses_avx512(job, responses, own)
-    elif vector_level == AVX2:
-        fill_losses_avx2(job, responses, own)
-    else:
-        fill_losses_baseline(job, responses, own)
-
-
 def excess_losses(
     Loss loss,
     const Response[:, ::1] responses not None,
@@ -166,7 +136,12 @@ def excess_losses(
     job.bounds, job.truth, job.scales = &bounds[0], &truth[0, 0], &scales[0]
     job.weights, job.out = &weights[0], &out[0]
     with nogil:
-        fill_losses_at_level(&job, &responses[0, 0], own_start)
+        if vector_level == AVX512:
+            fill_losses_avx512(&job, &responses[0, 0], own_start)
+        elif vector_level == AVX2:
+            fill_losses_avx2(&job, &responses[0, 0], own_start)
+        else:
+            fill_losses_baseline(&job, &responses[0, 0], own_start)
 
 
 cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n_rows, Py_ssize_t total) except -1:

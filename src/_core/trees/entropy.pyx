@@ -11,26 +11,6 @@ cdef enum:
     ENTROPY_BATCH = 64  # cuts
 
 
-cdef inline double binary_log(double x) noexcept nogil:
-    """log2(|x|) to a few last places, and finite at 0. Unlike libm's, it vectorises."""
-    cdef uint64_t bits, exponent
-    cdef double whole, z, square, fourth, even, odd
-    memcpy(&bits, &x, 8)
-    # x is a power of two times a number from sqrt(1/2) to sqrt(2), whose log is 2 atanh(z).
-    bits = (bits & 0x7FFFFFFFFFFFFFFFULL) + (0x3FF0000000000000ULL - 0x3FE6A09E667F3BCDULL)
-    exponent = bits >> 52 | 0x4330000000000000ULL  # in the last places of 2**52
-    bits = (bits & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL
-    memcpy(&whole, &exponent, 8)
-    memcpy(&x, &bits, 8)
-    z = (x - 1) / (x + 1)
-    square = z * z
-    fourth = square * square
-    # The polynomial through 2 atanh(z) / (z ln 2) at seven Chebyshev points of z squared.
-    even = 0.5770780172467521 + fourth * (0.3206163931685336 + fourth * 0.24291815437461847)
-    odd = 0.9617966939243336 + fourth * (0.4121984019791472 + fourth * 0.26144408195618823)
-    return (whole - (2.0 ** 52 + 1023)) + z * ((2.885390081777927 + square * odd) + fourth * even)
-
-
 cdef inline void apply_xlogx(const Goal* goal, double* masses, Py_ssize_t n) noexcept nogil:
     """In place. Runs on to a multiple of 4."""
     cdef const double* table = goal.xlogx

@@ -82,9 +82,6 @@ cdef class Grower:
         self.reserve_search(n)
         self.reserve_nodes(min(max(1, n // min_leaf_rows), <Py_ssize_t>1 << min(max_depth, 30)))
 
-    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL:
-        return memset(self.arena.take(count, item_size), 0, count * item_size)
-
     cdef double* tabulate_xlogx(self, Py_ssize_t largest) except NULL:
         cdef double* table = <double*>self.arena.take(largest + 1, sizeof(double))
         cdef Py_ssize_t mass
@@ -100,7 +97,7 @@ cdef class Grower:
         cdef Py_ssize_t i, n_all = splitter.data.n_rows, n_columns = splitter.data.n_columns
         cdef Py_ssize_t width = search.goal.width, room = n + MAX_BUCKETS, side = (2 + width) * 8
         growth.samples = <Sample*>arena.take(n_all, sizeof(Sample))
-        growth.rows = <int32_t*>self.zeros(room, 4)
+        growth.rows = <int32_t*>arena.take_zeros(room, 4)
         splitter.offsets = <uint32_t*>arena.take(room, 4)
         growth.spare_rows = <int32_t*>arena.take(n_all + PAD, 4)
         growth.features = <int32_t*>arena.take(n_columns, 4)
@@ -123,8 +120,8 @@ cdef class Grower:
             splitter.entry_positions = <int32_t*>arena.take(room, 4)
             splitter.entries = <int64_t*>arena.take(room, 8)
         if not splitter.data.is_ranked:
-            splitter.numbers = <double*>self.zeros(room, 8)
-            splitter.best_numbers = <double*>self.zeros(room, 8)
+            splitter.numbers = <double*>arena.take_zeros(room, 8)
+            splitter.best_numbers = <double*>arena.take_zeros(room, 8)
             splitter.marks = <double*>arena.take(room, 8)
             splitter.whole_weight = <int64_t*>arena.take(room, 8)
             splitter.whole_moment = <int64_t*>arena.take(room, 8)
@@ -136,7 +133,7 @@ cdef class Grower:
         for i in range(MAX_WAITING):
             search.waiting[i].edges = <double*>arena.take(MAX_BUCKETS + 1, side)
             search.waiting[i].bounds = <double*>arena.take(MAX_BUCKETS, 8)
-            search.waiting[i].rows_before = <int32_t*>self.zeros(MAX_BUCKETS + 1, 4)
+            search.waiting[i].rows_before = <int32_t*>arena.take_zeros(MAX_BUCKETS + 1, 4)
 
     cdef reserve_nodes(self, Py_ssize_t n_leaves):
         # Room for the largest tree. Pages that a tree never reaches cost nothing.

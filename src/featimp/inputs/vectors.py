@@ -6,7 +6,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from featimp.arrays import Array, Floats, Indices
-from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
+from featimp.errors import (
+    EmptyInputError,
+    FeatureImportanceError,
+    LengthMismatchError,
+    SplitIndexError,
+)
 
 
 def as_target(y: Any, n_rows: int, name: str = "y") -> Array:
@@ -25,7 +30,7 @@ def as_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Floats
     """Finite weights that are not negative and not all zero."""
     if weights is None:
         return None
-    values = _one_dimensional(_per_row(weights, name, n_rows), name)
+    values = one_column(_per_row(weights, name, n_rows), name)
     try:
         values = np.require(values, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:
@@ -44,11 +49,40 @@ def as_codes(labels: Any, n_rows: int, name: str) -> Indices | None:
     """Labels of any kind as the numbers 0, 1, ..."""
     if labels is None:
         return None
-    values = _one_dimensional(_per_row(labels, name, n_rows), name)
+    values = one_column(_per_row(labels, name, n_rows), name)
+    return distinct_labels(values, name)[1]
+
+
+def as_rows(rows: Any, n_rows: int, name: str) -> Indices:
+    """Positions of rows, from positions or a mask."""
+    given = np.asarray(rows)
+    if given.dtype == np.bool_ and given.shape == (n_rows,):
+        return np.flatnonzero(given)
+    expected = f"{name} must be a mask, or integers from 0 to {n_rows - 1}"
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise SplitIndexError(f"{expected}, got {given.dtype} of shape {given.shape}")
+    if given.size and not 0 <= given.min() <= given.max() < n_rows:
+        raise SplitIndexError(f"{expected}, got {given[(given < 0) | (given >= n_rows)][0]}")
+    return np.require(given, np.int64, ["C", "A"])
+
+
+def as_outputs(y: Array) -> Floats:
+    """A regression target, as rows by outputs. It may share the caller's memory."""
+    if y.dtype.kind in "cmM":
+        raise FeatureImportanceError(f"y must hold real numbers, got {y.dtype}")
     try:
-        return np.unique(values, return_inverse=True)[1].astype(np.int64, copy=False)
+        return np.require(y.reshape(len(y), -1), np.float64, ["C", "A"])
+    except (TypeError, ValueError) as error:
+        raise FeatureImportanceError(f"y must hold numbers: {error}") from None
+
+
+def distinct_labels(labels: Array, name: str) -> tuple[Array, Indices]:
+    """The sorted distinct labels, and each label's position among them."""
+    try:
+        distinct, positions = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise FeatureImportanceError(f"{name} must hold labels of one type: {error}") from None
+    return distinct, positions.astype(np.int64, copy=False)
 
 
 def _per_row(values: Any, name: str, n_rows: int) -> Array:
@@ -65,7 +99,7 @@ def _per_row(values: Any, name: str, n_rows: int) -> Array:
         raise LengthMismatchError(
             f"{name} must have one value per row of X ({n_rows}), got {len(array)}"
         )
-    gaps = np.frompyfunc(_is_gap, 1, 1)(array) if array.dtype == object else array != array
+    gaps = np.frompyfunc(is_gap, 1, 1)(array) if array.dtype == object else array != array
     if gaps.any():
         raise FeatureImportanceError(
             f"{name} must have no missing values, got NaN in row {np.nonzero(gaps)[0][0]}"
@@ -73,13 +107,13 @@ def _per_row(values: Any, name: str, n_rows: int) -> Array:
     return array
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     # pandas.NA compares to itself as neither true nor false.
     same = value == value
     return value is None or not isinstance(same, bool | np.bool_) or not same
 
 
-def _one_dimensional(values: Array, name: str) -> Array:
+def one_column(values: Array, name: str) -> Array:
     if values.size != len(values):
         raise FeatureImportanceError(f"{name} must be one column, got shape {values.shape}")
     return values.reshape(-1)

@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.table import Table
-from featimp.inputs.vectors import as_target
+from featimp.inputs.vectors import as_outputs, as_target
 from featimp.readers.identity import kind_of
 from featimp.readers.sklearn_forests import FORESTS, leaf_values
 from featimp.trees.bags import checksum
 from featimp.trees.base import TreeModel
-from featimp.trees.tasks import class_numbers, real_targets
+from featimp.trees.tasks import class_numbers
 
 _CHECKED_TREES = 2
 
@@ -60,7 +60,7 @@ def target_columns(forest: Any, y: Array) -> Floats:
 
 def _targets(forest: Any, y: Array) -> Floats:
     if not is_classifier(forest):
-        return real_targets(y)
+        return as_outputs(y)
     if forest.n_outputs_ > 1 or y.size != len(y):
         raise FeatureImportanceError("y must be one column of classes, got several outputs")
     return class_numbers(y, forest.classes_)

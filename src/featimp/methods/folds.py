@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 
 from featimp.arrays import Floats, Indices
-from featimp.errors import EmptyInputError, FeatureImportanceError, SplitIndexError
-from featimp.inputs.vectors import as_codes, as_weights
+from featimp.errors import EmptyInputError, FeatureImportanceError
+from featimp.inputs.vectors import as_codes, as_rows, as_weights
 from featimp.methods.arguments import Problem
 from featimp.methods.study import Scored
 from featimp.results.importances import Uncertainty
@@ -115,17 +115,9 @@ def _checked_split(pair: Any, fold: int, n_rows: int) -> tuple[Indices, Indices]
         )
     sides = []
     for name, given in zip(("training", "test"), pair, strict=True):
-        rows = np.asarray(given)
-        if rows.dtype == np.bool_ and rows.shape == (n_rows,):
-            rows = np.flatnonzero(rows)
-        if rows.size == 0:
+        sides.append(as_rows(given, n_rows, f"the {name} rows of split {fold}"))
+        if not sides[-1].size:
             raise EmptyInputError(f"split {fold} must have {name} rows, got none")
-        expected = f"the {name} rows of split {fold} must be integers from 0 to {n_rows - 1}"
-        if rows.ndim != 1 or rows.dtype.kind not in "iu":
-            raise SplitIndexError(f"{expected}, got {rows.dtype} of shape {rows.shape}")
-        if rows.min() < 0 or rows.max() >= n_rows:
-            raise SplitIndexError(f"{expected}, got {rows[(rows < 0) | (rows >= n_rows)][0]}")
-        sides.append(rows.astype(np.int64, copy=False))
     return sides[0], sides[1]
 
 

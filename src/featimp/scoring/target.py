@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import as_outputs, distinct_labels
 from featimp.readers.reading import Method
 from featimp.scoring.caller import classifies, locate_labels
 
@@ -50,19 +51,13 @@ class Target:
     @cached_property
     def labels(self) -> Array:
         assert self.values is not None
-        try:
-            return np.unique(self.values)
-        except TypeError as error:
-            raise FeatureImportanceError(f"y must hold labels of one type: {error}") from None
+        return distinct_labels(self.values, "y")[0]
 
     @cached_property
     def numbers(self) -> Floats:
         """Rows by outputs."""
         assert self.values is not None
-        try:
-            return np.require(self.values.reshape(self.n_rows, -1), np.float64, ["C", "A"])
-        except (TypeError, ValueError) as error:
-            raise FeatureImportanceError(f"y must hold numbers for this score: {error}") from None
+        return as_outputs(self.values)
 
 
 def model_classes(model: Any, trained_on: Target, labels: Array | None) -> Array | None:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 
 from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.vectors import as_weights
+from featimp.inputs.vectors import as_outputs, as_weights, distinct_labels
 from featimp.trees.base import TreeModel
 from featimp.trees.growing import Problem
 
@@ -45,10 +45,7 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
         if y.size != len(y):
             raise FeatureImportanceError(f"y must be one column of classes, got shape {y.shape}")
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        try:
-            classes, numbers = np.unique(y, return_inverse=True)
-        except TypeError as error:
-            raise FeatureImportanceError(f"y must hold labels of one type: {error}") from None
+        classes, numbers = distinct_labels(y, "y")
         fractional = (label for label in classes.tolist() if isinstance(label, float | complex))
         if any(label != round(label.real) for label in fractional):
             raise FeatureImportanceError(
@@ -86,23 +83,13 @@ class TreeRegressor(RegressorMixin, TreeModel):  # type: ignore[misc]
         return means[:, 0] if self.n_outputs_ == 1 else means
 
     def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
-        targets = real_targets(y)
+        targets = as_outputs(y)
         return Problem(targets, 0, weights), {"n_outputs_": targets.shape[1]}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def real_targets(y: Array) -> Floats:
-    """Rows by outputs."""
-    if y.dtype.kind in "cmM":
-        raise FeatureImportanceError(f"y must hold real numbers, got {y.dtype}")
-    try:
-        return y.astype(np.float64).reshape(len(y), -1)
-    except (TypeError, ValueError) as error:
-        raise FeatureImportanceError(f"y must hold numbers: {error}") from None
 
 
 def class_numbers(y: Array, classes: Array) -> Floats:

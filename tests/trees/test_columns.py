@@ -139,3 +139,52 @@ def test_a_wide_sparse_table_stays_sparse(splitter):
     X = sparse.csr_array((np.ones(len(rows), "f4"), (rows, np.where(rows % 2, rows, 0))))
     tree = DecisionTreeRegressor(splitter=splitter, max_depth=1, random_state=0).fit(X, rows % 2)
     assert_array_equal(tree.predict(X), rows % 2)
+
+
+def amounts():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(200) < 0.1, np.nan, rng.normal(0, 2000, 200).round(2))
+    return values, np.nan_to_num(values) + rng.normal(size=200)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda cells: pd.DataFrame({"x": cells}),
+        lambda cells: pd.DataFrame({"x": cells}, dtype=object),
+        lambda cells: pl.DataFrame({"x": cells}),
+        lambda cells: pa.table({"x": cells}),
+        lambda cells: np.array(cells)[:, None],
+    ],
+)
+@pytest.mark.parametrize(("step", "form"), [(0.01, "{!r}"), (1, " {:.0f}"), (2000, " {:.0f}")])
+def test_numbers_that_came_as_text_give_the_same_model(hold, step, form):
+    values, y = amounts()
+    values = (values / step).round() * step
+    cells = [" " if np.isnan(value) else form.format(value) for value in values.tolist()]
+    clean = DecisionTreeRegressor(random_state=0).fit(values[:, None], y)
+    tree = DecisionTreeRegressor(random_state=0).fit(hold(cells), y)
+    assert_same_trees(tree, clean)
+    assert_array_equal(tree.predict(hold(cells[:3])), clean.predict(values[:3, None]))
+
+
+@pytest.mark.parametrize(
+    ("form", "gap", "culprit"),
+    [("{:.0f}", "?", r"\?"), ("{:,.2f}", "", ".*,.*"), ("${:.2f}", "", r"\$.*")],
+)
+def test_text_among_amounts_is_an_error_unless_they_are_declared_levels(form, gap, culprit):
+    values, y = amounts()
+    frame = pd.DataFrame({"x": [gap if np.isnan(v) else form.format(abs(v)) for v in values]})
+    with pytest.raises(FeatureImportanceError, match=f"'x' of X must hold numbers.*'{culprit}'"):
+        DecisionTreeRegressor().fit(frame, y)
+    tree = DecisionTreeRegressor().fit(frame.astype("category"), y)
+    assert_array_equal(tree.predict(frame), tree.predict(frame.astype("category")))
+
+
+@pytest.mark.parametrize(
+    ("form", "count"), [("{}", 40), ("{:05}?", 40), (" {:03}", 40), ("{}.5", 9), ("1.2.{}", 40)]
+)
+def test_codes_stay_levels(form, count):
+    codes = np.arange(count).repeat(5)
+    X = [[form.format(code)] for code in codes]
+    assert_array_equal(DecisionTreeRegressor(max_depth=1).fit(X, codes % 2).predict(X), codes % 2)

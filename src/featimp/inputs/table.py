@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -56,8 +57,15 @@ class FrameTable(Table):
     """A pandas, Polars or Arrow table."""
 
     def __init__(self, native: Any) -> None:
-        self.frame: nw.DataFrame[Any] = nw.from_native(native, eager_only=True)
-        super().__init__(native, list(self.frame.columns))
+        # Wrapping takes longer than a small fit should, and pandas' labels don't need it.
+        self.native = native
+        is_plain = nw.dependencies.is_pandas_dataframe(native) and native.columns.is_unique
+        super().__init__(native, native.columns.tolist() if is_plain else list(self.frame.columns))
+
+    @cached_property
+    def frame(self) -> nw.DataFrame[Any]:
+        frame: nw.DataFrame[Any] = nw.from_native(self.native, eager_only=True)
+        return frame
 
     def take_rows(self, rows: Array) -> Self:
         return type(self)(self.frame[rows].to_native())
@@ -96,11 +104,11 @@ def as_table(X: Any) -> Table:
 def _wrap(X: Any) -> Table:
     if sparse.issparse(X) and X.ndim == 2:
         return SparseTable(X.tocsr())
-    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+    if hasattr(type(X), "collect_schema") and not hasattr(X, "shape"):
         raise FeatureImportanceError("X must be in memory, got a lazy frame: call .collect() first")
     if nw.dependencies.is_into_dataframe(X):
         try:
-            return FrameTable(X.to_native() if hasattr(X, "to_native") else X)
+            return FrameTable(X.to_native() if hasattr(type(X), "to_native") else X)
         except nw.exceptions.DuplicateError as error:
             raise FeatureImportanceError(f"X has duplicate feature names. {error}") from None
     if isinstance(X, np.ma.MaskedArray):

@@ -60,6 +60,12 @@ def run_tasks(
     pool = ThreadPoolExecutor(n_threads, "featimp", _default_threads.set, (1,))
     pending: deque[Future[Result]] = deque()
     try:
+        if stop is None and 0 < len(tasks) <= n_threads:
+            # With nothing left to hand out, this thread saves starting one.
+            pending.extend(pool.submit(work, task) for task in tasks[1:])
+            with default_threads(1):
+                consume(work(tasks[0]))
+            tasks = ()
         for task in tasks:
             pending.append(pool.submit(work, task))
             if len(pending) > 2 * n_threads:

@@ -1,18 +1,19 @@
 """What each column of a table holds: numbers, times as microseconds, or levels as text."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import FrameTable, SparseTable, Table
-from featimp.inputs.vectors import _is_gap
+from featimp.inputs.vectors import is_gap
 
 Kind: TypeAlias = Literal["numbers", "times", "categories"]
 
@@ -27,6 +28,7 @@ class Column(NamedTuple):
     kind: Kind | None
     values: Array
     levels: Sequence[str] = ()
+    is_text: bool = False  # rather than of a category type
 
 
 def plain_numbers(table: Table) -> Any:
@@ -47,13 +49,15 @@ def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column
     are_categories = (kind == "categories" for kind in fitted)
     if not isinstance(table, FrameTable):
         return map(_from_array, table.native.T, are_categories)
-    if table.frame.implementation.is_pandas():
-        return map(_from_pandas, (series for _, series in table.native.items()), are_categories)
+    if is_pandas_dataframe(table.native):
+        return map(
+            _from_pandas, table.native._iter_column_arrays(), table.labels or (), are_categories
+        )
     return map(_from_series, table.frame.iter_columns(), are_categories)
 
 
 def _frame_numbers(table: FrameTable) -> Any:
-    if table.frame.implementation.is_pandas():
+    if is_pandas_dataframe(table.native):
         dtypes = set(table.native.dtypes)
         if any(dtype.kind not in "biuf" for dtype in dtypes):
             return None
@@ -67,16 +71,16 @@ def _is_number(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean)
 
 
-def _from_pandas(series: Any, is_category: bool) -> Column:
-    # On a small frame, going through narwhals would cost more than the trees do.
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype):
-        return _from_array(series.to_numpy(), is_category)
-    if dtype.name == "category":
-        return _from_levels(series.array.codes, dtype.categories.tolist())
-    if dtype.type is str:
-        codes, levels = series.array.factorize()
-        return _from_levels(codes, levels.to_numpy().tolist())
+def _from_pandas(array: Any, label: Hashable, is_category: bool) -> Column:
+    # On a small frame, going through narwhals, or even a Series, would cost more than the trees do.
+    if isinstance(array.dtype, np.dtype):
+        return _from_array(np.asarray(array), is_category)
+    if array.dtype.name == "category":
+        return _from_levels(array.codes, array.categories.tolist(), False)
+    if array.dtype.type is str:
+        codes, levels = array.factorize()
+        return _from_levels(codes, levels.to_numpy().tolist(), True)
+    series = get_pandas().Series(array, name=label)
     return _from_series(nw.from_native(series, series_only=True), is_category)
 
 
@@ -92,9 +96,9 @@ def _from_series(series: Any, is_category: bool) -> Column:
         series = series.cast(nw.String)
         levels = series.drop_nulls().unique().to_list()
         if not levels:
-            return _from_levels(np.full(len(series), -1), levels)
+            return _from_levels(np.full(len(series), -1), levels, False)
         codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
-        return _from_levels(codes.fill_null(-1).to_numpy(), levels)
+        return _from_levels(codes.fill_null(-1).to_numpy(), levels, dtype == nw.String)
     if dtype in (nw.Categorical, nw.Enum):
         return _from_objects(series.to_list(), True)
     series = series.cast(nw.Float64) if _is_number(dtype) else series
@@ -113,7 +117,7 @@ def _from_array(values: Array, is_category: bool) -> Column:
 
 def _from_objects(cells: list[Any], is_category: bool) -> Column:
     try:
-        present = [cell for cell in dict.fromkeys(cells) if not _is_gap(cell)]
+        present = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
     except TypeError as error:
         raise TypeError(f"the X argument must be a table of strings or numbers: {error}") from None
 
@@ -125,15 +129,15 @@ def _from_objects(cells: list[Any], is_category: bool) -> Column:
         return Column("times" if present else None, look_up(map(_moment, present)))
     if not is_category and all(isinstance(cell, _NUMBERS) for cell in present):
         return Column("numbers", look_up(map(float, present)))
-    return _from_levels(np.fmax(look_up(range(len(present))), -1).astype(np.int64), present)
+    codes = np.fmax(look_up(range(len(present))), -1).astype(np.int64)
+    return _from_levels(codes, present, not is_category)
 
 
-def _from_levels(codes: Array, levels: list[Any]) -> Column:
+def _from_levels(codes: Array, levels: list[Any], is_text: bool) -> Column:
     if codes[0] < 0 and codes.max() < 0:
         return Column(None, np.full(len(codes), np.nan))
-    return Column(
-        "categories", codes, [cell if type(cell) is str else _text(cell) for cell in levels]
-    )
+    names = [cell if type(cell) is str else _text(cell) for cell in levels]
+    return Column("categories", codes, names, is_text)
 
 
 def _refuse_complex(values: Any) -> None:

@@ -1,6 +1,5 @@
 """Columns of any type as numbers: times as microseconds, and categories as codes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +9,8 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import SparseTable, Table
-from featimp.trees.cells import Kind, plain_numbers, read_columns
+from featimp.trees.cells import Column, Kind, plain_numbers, read_columns
+from featimp.trees.numerals import parse_levels, spells_numbers
 
 # A set split can isolate any rows that have a level to themselves, and so would memorise an
 # identifier. In a column with many levels, the rare ones therefore share one code.
@@ -35,12 +35,12 @@ class Encoding:
         encoding = cls(labels, [], {})
         matrix = np.empty((table.n_rows, table.n_columns), order="F")
         columns = read_columns(table, [None] * table.n_columns)
-        for position, (kind, values, levels) in enumerate(columns):
-            encoding.kinds.append(kind or "numbers")
-            if kind == "categories":
-                encoding.levels[position] = sorted(set(levels))
-                values = encoding._code(position, values, levels)
-            matrix[:, position] = values
+        for position, column in enumerate(columns):
+            is_amount = column.is_text and spells_numbers(column.levels)
+            encoding.kinds.append("numbers" if is_amount else column.kind or "numbers")
+            if encoding.kinds[-1] == "categories":
+                encoding.levels[position] = sorted(set(column.levels))
+            matrix[:, position] = encoding._numbers(position, column)
         return encoding, matrix
 
     def narrow(self, columns: Indices, matrix: Any) -> Self:
@@ -62,20 +62,23 @@ class Encoding:
         if isinstance(table, SparseTable):
             raise FeatureImportanceError("X must have the times or categories of fit, got sparse")
         matrix = np.empty((table.n_rows, table.n_columns), order="F")
-        for position, (kind, values, levels) in enumerate(read_columns(table, self.kinds)):
-            if kind not in (None, fitted := self.kinds[position]):
-                name = repr(self.labels[position]) if self.labels else position
-                raise FeatureImportanceError(
-                    f"column {name} of X must hold {fitted} as it did in fit, got {kind}"
-                )
-            if kind == "categories":
-                values = self._code(position, values, levels)
-            matrix[:, position] = values
+        for position, column in enumerate(read_columns(table, self.kinds)):
+            matrix[:, position] = self._numbers(position, column)
         return matrix
 
-    def _code(self, position: int, indices: Array, levels: Sequence[str]) -> Floats:
+    def _numbers(self, position: int, column: Column) -> Array:
+        fitted = self.kinds[position]
+        name = repr(position if self.labels is None else self.labels[position])
+        if column.is_text and fitted == "numbers":
+            return _recode(column.values, parse_levels(column.levels, name))
+        if column.kind not in (None, fitted):
+            raise FeatureImportanceError(
+                f"column {name} of X must hold {fitted} as it did in fit, got {column.kind}"
+            )
+        if column.kind != "categories":
+            return column.values
         codes = {level: code for code, level in enumerate(self.levels[position])}
-        return _recode(indices, [codes.get(level, len(codes)) for level in levels])
+        return _recode(column.values, [codes.get(level, len(codes)) for level in column.levels])
 
 
 def _recode(codes: Array, new_codes: Any) -> Floats:

@@ -18,11 +18,11 @@ class Arena: ...
 class Tree:
     def __new__(
         cls,
-        feature: Indices,
-        threshold: Floats,
-        left: Indices,
-        right: Indices,
-        values: Floats,
+        feature: Indices | None = None,
+        threshold: Floats | None = None,
+        left: Indices | None = None,
+        right: Indices | None = None,
+        values: Floats | None = None,
         missing_left: NDArray[np.uint8] | None = None,
         category_start: Indices | None = None,
         categories: NDArray[np.uint32] | None = None,
@@ -121,7 +121,7 @@ class Grower:
         mass_unit: float,
         target_unit: float,
     ) -> Self: ...
-    def grow(self, seed: int) -> Tree: ...
+    def grow(self, seeds: NDArray[np.uint64]) -> list[Tree]: ...
 
 def bag_counts(seed: int, n_draws: int, out: NDArray[np.int32]) -> None: ...
 

@@ -54,6 +54,8 @@ cdef class Forest:
         for index, tree in enumerate(self.trees):
             if tree is None:
                 raise TypeError("trees must hold Tree objects, got None")
+            if tree.view.n_nodes == 0:
+                raise ValueError(f"damaged forest: tree {index} has no nodes")
             if tree.min_features > n_features:
                 raise ValueError(
                     f"damaged forest: tree {index} splits on column {tree.min_features - 1}, "

@@ -37,11 +37,11 @@ cdef class Tree:
 
     def __cinit__(
         self,
-        const int64_t[:] feature not None,
-        const double[:] threshold not None,
-        const int64_t[:] left not None,
-        const int64_t[:] right not None,
-        const double[:, :] values not None,
+        const int64_t[:] feature=None,
+        const double[:] threshold=None,
+        const int64_t[:] left=None,
+        const int64_t[:] right=None,
+        const double[:, :] values=None,
         const uint8_t[:] missing_left=None,
         const int64_t[:] category_start=None,
         const uint32_t[:] categories=None,
@@ -49,44 +49,41 @@ cdef class Tree:
         const double[:] gain=None,
         double root_mass=0,
     ):
-        cdef Py_ssize_t n = feature.shape[0], width = values.shape[1], word
-        cdef const char* fault
+        self.arena = Arena()
+        if feature is None and values is None:
+            return  # a Grower fills it; until then a Forest refuses it
+        cdef Py_ssize_t n = 0 if feature is None else feature.shape[0]
         if not (
-            0 < n <= INT32_MAX and width > 0 and 0 <= output <= INT32_MAX
+            0 < n <= INT32_MAX and 0 <= output <= INT32_MAX
+            and not (threshold is None or left is None or right is None or values is None)
             and threshold.shape[0] == left.shape[0] == right.shape[0] == values.shape[0] == n
+            and values.shape[1] > 0
             and (missing_left is None or missing_left.shape[0] == n)
             and (category_start is None or category_start.shape[0] == n)
             and (gain is None or gain.shape[0] == n)
         ):
             raise ValueError("damaged tree: its arrays are empty or differ in length")
-
-        self.arena = Arena()
-        self.root_mass = root_mass
-        self.view.width = width
-        self.view.output = output
-        self.view.nodes = <Node*>self.arena.take(n, sizeof(Node))
-        self.view.flags = <uint8_t*>self.arena.take(n, 1)
-        if width > 1 or gain is not None:
-            self.view.values = <double*>self.arena.take(n, width * sizeof(double))
-        if gain is not None:
-            self.gain = <double*>self.arena.take(n, sizeof(double))
-        if categories is not None:
-            self.n_category_words = categories.shape[0]
-            self.view.categories = <uint32_t*>self.arena.take(categories.shape[0], 4)
-            for word in range(categories.shape[0]):
-                self.view.categories[word] = categories[word]
-
+        self.root_mass, self.view.output = root_mass, output
         cdef Arena scratch = Arena()
-        cdef Pending* stack = <Pending*>scratch.take(n, sizeof(Pending))
         with nogil:
-            fault = self.lay_out(
-                feature, threshold, left, right, values, missing_left, category_start, gain, stack
+            if categories is not None:
+                self.keep_sets(categories, categories.shape[0])
+            self.lay_out(
+                n, feature, threshold, left, right, values, missing_left, category_start, gain,
+                <Pending*>scratch.take(n, sizeof(Pending)),
             )
-        if fault != NULL:
-            raise ValueError(f"damaged tree: {fault.decode()}")
 
-    cdef const char* lay_out(
+    cdef int keep_sets(self, const uint32_t[:] categories, Py_ssize_t n_words) except -1 nogil:
+        cdef Py_ssize_t word
+        self.view.categories = <uint32_t*>self.arena.take(n_words, 4)
+        self.n_category_words = n_words
+        for word in range(n_words):
+            self.view.categories[word] = categories[word]
+        return 0
+
+    cdef int lay_out(
         self,
+        Py_ssize_t n,
         const int64_t[:] feature,
         const double[:] threshold,
         const int64_t[:] left,
@@ -96,12 +93,19 @@ cdef class Tree:
         const int64_t[:] category_start,
         const double[:] gain,
         Pending* stack,
-    ) noexcept nogil:
+    ) except -1 nogil:
         # Depth first, so that a subtree is contiguous. Unreachable nodes are dropped.
-        cdef Py_ssize_t n = feature.shape[0], width = self.view.width, used = 1, depth = 1
+        cdef Py_ssize_t width = values.shape[1], used = 1, depth = 1
         cdef Py_ssize_t source, slot, k, start, n_nonzero, lone
         cdef double value = 0
         cdef Node* node
+        self.view.width = width
+        self.view.nodes = <Node*>self.arena.take(n, sizeof(Node))
+        self.view.flags = <uint8_t*>self.arena.take(n, 1)
+        if width > 1 or gain is not None:
+            self.view.values = <double*>self.arena.take(n, width * sizeof(double))
+        if gain is not None:
+            self.gain = <double*>self.arena.take(n, sizeof(double))
         self.has_round_values = True
         self.smallest_value = INFINITY
         stack[0] = Pending(0, 0)
@@ -115,14 +119,14 @@ cdef class Tree:
             if self.gain != NULL:
                 self.gain[slot] = gain[source] if left[source] >= 0 else 0
                 if not 0 <= self.gain[slot] < INFINITY:
-                    return "a split score is negative or isn't finite"
+                    return damaged("a split score is negative or isn't finite")
 
             if left[source] < 0:
                 n_nonzero, lone = 0, -1
                 for k in range(width):
                     value = values[source, k]
                     if not fabs(value) < INFINITY:
-                        return "a leaf value isn't finite"
+                        return damaged("a leaf value isn't finite")
                     self.largest_value = max(self.largest_value, fabs(value))
                     self.smallest_value = min(self.smallest_value, fabs(value) + (value == 0))
                     self.has_round_values &= is_round(value)
@@ -135,9 +139,9 @@ cdef class Tree:
                 continue
 
             if left[source] >= n or not 0 <= right[source] < n or used + 2 > n:
-                return "a child is out of range, or its own ancestor"
+                return damaged("a child is out of range, or its own ancestor")
             if not 0 <= feature[source] < INT32_MAX:
-                return "a split's feature is out of range"
+                return damaged("a split's feature is out of range")
             node[0] = Node(threshold[source], <int32_t>feature[source], <int32_t>used)
             self.min_features = max(self.min_features, feature[source] + 1)
             self.view.flags[slot] = (
@@ -149,17 +153,17 @@ cdef class Tree:
                     start >= self.n_category_words
                     or self.view.categories[start] >= self.n_category_words - start
                 ):
-                    return "a category set is out of range"
+                    return damaged("a category set is out of range")
                 node.threshold = start
                 self.view.flags[slot] |= CATEGORICAL
             elif node.threshold != node.threshold:
-                return "a threshold is NaN"
+                return damaged("a threshold is NaN")
             stack[depth] = Pending(right[source], used + 1)
             stack[depth + 1] = Pending(left[source], used)
             depth += 2
             used += 2
         self.view.n_nodes = used
-        return NULL
+        return 0
 
     @property
     def n_nodes(self):
@@ -201,6 +205,10 @@ cdef class Tree:
 
     def __reduce__(self):
         return Tree, tuple(self.arrays().values())
+
+
+cdef int damaged(const char* fault) except -1 with gil:
+    raise ValueError(f"damaged tree: {fault.decode()}")
 
 
 cdef inline bint is_round(double value) noexcept nogil:

@@ -16,7 +16,7 @@ MAX_OUTPUTS = MAX_WIDTH
 @cython.final
 @cython.auto_pickle(False)
 cdef class Grower:
-    """Grows trees one at a time; each thread needs its own.
+    """Grows trees; each thread needs its own.
 
     `targets` is rows by outputs, or with `n_classes` one column of class numbers. `weights` are
     positive. Trees report masses times `mass_unit` and targets times `target_unit`. With `n_draws`,
@@ -27,7 +27,12 @@ cdef class Grower:
     cdef Growth growth
     cdef Arena arena
     cdef tuple owners
-    cdef dict nodes
+    cdef int64_t[:, ::1] links  # by node: feature, left, right, category_start
+    cdef double[:, ::1] numbers  # by node: threshold, gain
+    cdef double[:, ::1] values
+    cdef uint8_t[::1] missing_left
+    cdef uint32_t[::1] categories
+    cdef Pending* pending
     cdef const double* weights
     cdef Py_ssize_t n_draws
     cdef bint balance
@@ -141,24 +146,18 @@ cdef class Grower:
         cdef const ColumnsView* data = &growth.splitter.data
         cdef Py_ssize_t n = 2 * n_leaves
         has_sets = any(data.is_category[:data.n_columns])
-        self.nodes = {}
-        growth.feature = <int64_t*>self.node_array("feature", n, np.int64)
-        growth.threshold = <double*>self.node_array("threshold", n, np.float64)
-        growth.left = <int64_t*>self.node_array("left", n, np.int64)
-        growth.right = <int64_t*>self.node_array("right", n, np.int64)
-        growth.values = <double*>self.node_array(
-            "values", (n, growth.splitter.search.goal.width), np.float64
-        )
-        growth.missing_left = <uint8_t*>self.node_array("missing_left", n, np.uint8)
-        growth.category_start = <int64_t*>self.node_array("category_start", n, np.int64)
-        growth.gain = <double*>self.node_array("gain", n, np.float64)
-        growth.categories = <uint32_t*>self.arena.take(n_leaves * has_sets, 4 * SET_WORDS)
+        self.links, self.numbers = np.empty((4, n), np.int64), np.empty((2, n))
+        self.values = np.empty((n, growth.splitter.search.goal.width))
+        self.missing_left = np.empty(n, np.uint8)
+        self.categories = np.empty(1 + n_leaves * has_sets * SET_WORDS, np.uint32)
+        growth.feature, growth.category_start = &self.links[0, 0], &self.links[3, 0]
+        growth.left, growth.right = &self.links[1, 0], &self.links[2, 0]
+        growth.threshold, growth.gain = &self.numbers[0, 0], &self.numbers[1, 0]
+        growth.values, growth.missing_left = &self.values[0, 0], &self.missing_left[0]
+        growth.categories = &self.categories[0]
+        self.pending = <Pending*>self.arena.take(n, sizeof(Pending))
         growth.mass = <double*>self.arena.take(n, 8)
         growth.neighbours = <Swap*>self.arena.take(n, sizeof(Swap))
-
-    cdef char* node_array(self, str name, shape, dtype) except NULL:
-        self.nodes[name] = np.empty(shape, dtype)
-        return first_byte(self.nodes[name])
 
     cdef Py_ssize_t take_sample(self, uint64_t seed) noexcept nogil:
         """Give each of this tree's rows its mass, set the limits on mass, and count the rows."""
@@ -200,24 +199,39 @@ cdef class Grower:
             growth.features[i] = <int32_t>i
         return count
 
-    def grow(self, uint64_t seed):
+    cdef int grow_one(self, Tree tree, uint64_t seed) except -1 nogil:
         cdef Growth* growth = &self.growth
+        if vector_level >= AVX2:
+            grow_nodes_avx2(growth, self.take_sample(seed))
+        else:
+            grow_nodes(growth, self.take_sample(seed))
+        finish_nodes(growth, self.mass_unit, self.target_unit)
+        tree.root_mass = growth.mass[0] * self.mass_unit
+        if growth.n_words:
+            tree.keep_sets(self.categories, growth.n_words)
+        return tree.lay_out(
+            growth.n_nodes, self.links[0], self.numbers[0], self.links[1], self.links[2],
+            self.values, self.missing_left, self.links[3], self.numbers[1], self.pending,
+        )
+
+    def grow(self, const uint64_t[:] seeds not None):
+        """A tree per seed. Taking the GIL between small trees would cost more than they do."""
+        cdef list trees = [Tree() for _ in range(seeds.shape[0])]
+        cdef Arena arena = Arena()
+        cdef void** blanks = <void**>arena.take(len(trees), sizeof(void*))
+        cdef Py_ssize_t i
+        for i, tree in enumerate(trees):
+            blanks[i] = <void*>tree
         if self.is_busy:
             raise RuntimeError("a Grower serves one thread at a time")
         self.is_busy = True
         try:
             with nogil:
-                if vector_level >= AVX2:
-                    grow_nodes_avx2(growth, self.take_sample(seed))
-                else:
-                    grow_nodes(growth, self.take_sample(seed))
-                finish_nodes(growth, self.mass_unit, self.target_unit)
-            arrays = {name: array[:growth.n_nodes] for name, array in self.nodes.items()}
-            if growth.n_words:
-                arrays["categories"] = copy_out(growth.categories, growth.n_words, np.uint32)
-            return Tree(**arrays, root_mass=growth.mass[0] * self.mass_unit)
+                for i in range(seeds.shape[0]):
+                    self.grow_one(<Tree>blanks[i], seeds[i])
         finally:
             self.is_busy = False
+        return trees
 
 
 cdef int check_rows(

@@ -103,7 +103,7 @@ def grow_trees(
     def grow(part: slice) -> list[_core.Tree]:
         if not hasattr(own, "grower"):
             own.grower = _core.Grower(sample.columns, targets, weights, stop, **settings)
-        return [own.grower.grow(seed) for seed in seeds[part].tolist()]
+        return own.grower.grow(seeds[part])
 
     trees: list[_core.Tree] = []
     n_cells = len(seeds) * n_rows * n_features

@@ -45,3 +45,4 @@ include "scoring/column_scores.pyx"
 include "scoring/public_scores.pyx"
 
 include "splitters/purge.pyx"
+include "structure/scales.pyx"

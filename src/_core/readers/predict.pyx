@@ -56,7 +56,7 @@ cdef bint load_tested_cells(
 cdef inline void descend_in_rounds(
     const TreeView* tree, const RowBlock* block, Py_ssize_t count, bint plain
 ) noexcept nogil:
-    """Move all rows a few levels at a time, without a branch, and drop those that have arrived."""
+    """Move rows a few levels at a time, without a branch, and drop those that have arrived."""
     cdef TreeView view = tree[0]
     cdef const double* rows = block.values
     cdef int32_t* leaves = block.leaves
@@ -64,8 +64,6 @@ cdef inline void descend_in_rounds(
     cdef int32_t at[ABREAST]
     cdef const double* row[ABREAST]
     cdef Py_ssize_t i, lane, group, n_moving, stride = block.stride
-    for i in range(count):
-        leaves[i], moving[i] = 0, <int32_t>i
     while count:
         for lane in range(ABREAST):
             moving[count + lane] = moving[count - 1]
@@ -125,7 +123,7 @@ cdef void predict_block(
     Forest forest, RowBlock block, Py_ssize_t first, Py_ssize_t count, bint has_missing,
     double[:, ::1] out, const unsigned char[:, :] voters, int32_t[:, :] leaves,
 ) noexcept nogil:
-    cdef Py_ssize_t t, i, k, n_outputs = forest.n_outputs
+    cdef Py_ssize_t t, i, k, n_moving, n_outputs = forest.n_outputs
     cdef bint plain = not (has_missing or forest.has_categories), has_voters = voters is not None
     cdef const TreeView* tree
     cdef const double* values
@@ -136,8 +134,12 @@ cdef void predict_block(
             out[i, k] = forest.start[k]
     for t in range(forest.n_trees):
         tree = forest.views + t
-        fetch(tree.nodes, tree.n_nodes * sizeof(Node), 8 * count)
-        find_leaves(tree, &block, count, plain)
+        n_moving = 0
+        for i in range(count):
+            block.leaves[i], block.moving[n_moving] = 0, <int32_t>i
+            n_moving += not has_voters or voters[t, first + i] != 0
+        fetch(tree.nodes, tree.n_nodes * sizeof(Node), 8 * n_moving)
+        find_leaves(tree, &block, n_moving, plain)
         if leaves is not None:
             for i in range(count):
                 leaves[first + i, t] = block.leaves[i]
@@ -165,7 +167,7 @@ def predict(
 ):
     """Fill `out` with the forest's raw sums. `voters[tree, row]`, if given, says which count.
 
-    `leaves[row, tree]`, if given, receives the node at which each row ends.
+    `leaves[row, tree]`, if given, receives the node at which each row that counts ends.
     """
     cdef Py_ssize_t n_rows = X.shape[0], first = 0, count
     check_shape("X", (n_rows, X.shape[1]), (n_rows, forest.n_features))

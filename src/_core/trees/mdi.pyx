@@ -1,8 +1,8 @@
 # Impurity importance: split scores summed by feature, on the training rows or on others.
 
-from cython cimport floating
+from libc.stdint cimport int32_t
 
-from nodes cimport LEAF, TreeView, next_node
+from nodes cimport LEAF, TreeView
 
 
 def accumulate_mdi(Tree tree not None, double[:] out not None, bint normalize):
@@ -23,42 +23,39 @@ def accumulate_mdi(Tree tree not None, double[:] out not None, bint normalize):
                 out[feature] += tree.gain[node] / divisor
 
 
-def credit_paths(
-    Forest forest not None,
-    const floating[:, :] X not None,
+def credit_splits(
+    Tree tree not None,
+    const int32_t[:] leaves not None,
     const double[:, ::1] residuals not None,
-    const unsigned char[:, :] voters not None,
-    double[:, ::1] out not None,
+    const unsigned char[:] voters not None,
+    double[::1] out not None,
 ):
-    """Add to `out[tree, feature]` each split's change in prediction times the row's residuals."""
-    cdef Py_ssize_t n_rows = X.shape[0], width = forest.n_outputs, first = 0, count, t, i, k
-    check_shape("X", (n_rows, X.shape[1]), (n_rows, forest.n_features))
+    """Add to `out[feature]` each split's change in prediction times the residuals of the `voters`
+    that pass it on the way to their `leaves`."""
+    cdef TreeView view = tree.view
+    cdef Py_ssize_t n_rows = leaves.shape[0], width = view.width, row, node, child, k
     check_shape("residuals", (residuals.shape[0], residuals.shape[1]), (n_rows, width))
-    check_shape("voters", (voters.shape[0], voters.shape[1]), (forest.n_trees, n_rows))
-    check_shape("out", (out.shape[0], out.shape[1]), (forest.n_trees, forest.n_features))
-    for t in range(forest.n_trees):
-        if forest.views[t].values == NULL or forest.views[t].width != width:
-            raise ValueError(f"tree {t} must keep every output's value at every node")
+    check_shape("voters", (voters.shape[0],), (n_rows,))
+    if view.values == NULL or out.shape[0] < tree.min_features:
+        raise ValueError("the tree must keep a value at every node, and out have every feature")
     cdef Arena arena = Arena()
-    cdef RowBlock block = reserve_rows(arena, n_rows, forest.n_features)
-    cdef const TreeView* tree
-    cdef Py_ssize_t node, child
+    cdef double* sums = <double*>arena.take_zeros(view.n_nodes, width * sizeof(double))
     cdef double credit
     with nogil:
-        while first < n_rows:
-            count = min(block.capacity, n_rows - first)
-            load_rows(X, first, count, block.values)
-            for t in range(forest.n_trees):
-                tree = forest.views + t
-                for i in range(count):
-                    node = 0
-                    while voters[t, first + i] and tree.nodes[node].feature != LEAF:
-                        child = next_node(tree, node, block.values + i * block.stride, False)
-                        credit = 0
-                        for k in range(width):
-                            credit += residuals[first + i, k] * (
-                                tree.values[child * width + k] - tree.values[node * width + k]
-                            )
-                        out[t, tree.nodes[node].feature] += credit
-                        node = child
-            first += count
+        for row in range(n_rows):
+            if not 0 <= leaves[row] < view.n_nodes:
+                with gil:
+                    raise ValueError(f"leaves must be below {view.n_nodes}, got {leaves[row]}")
+            for k in range(width if voters[row] else 0):
+                sums[leaves[row] * width + k] += residuals[row, k]
+        for node in range(view.n_nodes - 1, -1, -1):  # children come after their parent
+            if view.nodes[node].feature == LEAF:
+                continue
+            credit = 0
+            for child in range(view.nodes[node].child, view.nodes[node].child + 2):
+                for k in range(width):
+                    sums[node * width + k] += sums[child * width + k]
+                    credit += sums[child * width + k] * (
+                        view.values[child * width + k] - view.values[node * width + k]
+                    )
+            out[view.nodes[node].feature] += credit

@@ -8,7 +8,7 @@ from featimp.arrays import Array, Indices
 from featimp.engines.engine import Engine, Moves, Responses, Tile
 from featimp.engines.mixing import NO_GROUP, Mixer
 from featimp.inputs.table import SparseTable, Table
-from featimp.readers import treats_rows_independently
+from featimp.readers.independence import nested, treats_rows_independently
 from featimp.readers.reading import Method
 from featimp.runtime.threads import slices
 from featimp.scoring.caller import Caller
@@ -31,7 +31,10 @@ class PredictEngine(Engine):
         if treats_rows_independently(caller.model):
             is_sparse = isinstance(table, SparseTable)
             width = table.native.nnz // table.n_rows + 1 if is_sparse else table.n_columns
-            self._rows_per_call = max(1, min(STACK_ROWS, STACK_VALUES // width))
+            # An ensemble pays the overhead for each member.
+            is_ensemble = any(hasattr(part, "estimators_") for part in nested(caller.model))
+            most = STACK_ROWS * (8 if is_ensemble else 1)
+            self._rows_per_call = max(1, min(most, STACK_VALUES // width))
         parts = [self._call_unchanged(table, rows) for rows in self._row_slices()]
         self.own = {method: np.concatenate([part[method] for part in parts]) for method in methods}
         self.n_outputs = max(response.shape[1] for response in self.own.values())

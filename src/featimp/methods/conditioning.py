@@ -1,5 +1,7 @@
 """Strata of rows that are alike in the other features: the leaves of a small tree."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
@@ -7,10 +9,12 @@ from scipy.special import ndtri
 from featimp.arrays import Floats, Indices
 from featimp.inputs.features import Group
 from featimp.inputs.table import Table
+from featimp.runtime.threads import map_tasks, slices
 from featimp.trees.estimators import DecisionTreeRegressor
 
 MIN_LEAF_ROWS = 5
 MAX_LEVELS = 16
+_QUICK_CELLS = 5_000_000  # Ctrl-C waits for a tree on another thread
 
 
 class Conditioner:
@@ -18,7 +22,13 @@ class Conditioner:
         self._table, self._within = table, within
         self._ranked = DecisionTreeRegressor()._rank(table)
 
-    def strata(self, group: Group) -> Indices:
+    def each(self, groups: Sequence[Group], n_threads: int) -> Iterator[Indices]:
+        """Each group's strata, from a few trees at once where they are quick."""
+        is_quick = self._table.n_rows * self._table.n_columns <= _QUICK_CELLS
+        for part in slices(len(groups), 4 * n_threads if is_quick else 1):
+            yield from map_tasks(self._strata, groups[part], n_threads)
+
+    def _strata(self, group: Group) -> Indices:
         n_rows = self._table.n_rows
         others = np.setdiff1d(np.arange(self._table.n_columns), group)
         targets = np.column_stack([part for column in group for part in self._describe(column)])

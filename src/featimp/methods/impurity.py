@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from featimp import _core
@@ -20,12 +19,12 @@ from featimp.readers.reading import Unreadable
 from featimp.readers.sklearn_forests import FORESTS, TREES, convert_tree, leaf_values
 from featimp.results.importances import Importances
 from featimp.runtime.progress import progress_bar
-from featimp.runtime.threads import run_tasks, slices, thread_count
+from featimp.runtime.threads import slices, thread_count
 from featimp.trees.base import TreeModel
+from featimp.trees.predicting import sum_trees
 
 _NO_INTERVAL = "the spread over trees isn't sampling error"
-_DENSE_CELLS = 1 << 21  # of X that a task takes at once
-_WALKS_PER_TASK = 1_000_000
+_KEPT_LEAVES = 1 << 22
 
 
 def mean_decrease_impurity(
@@ -195,27 +194,17 @@ def _credit(
     n_threads: int,
     progress: bool | None,
 ) -> Floats:
-    """Trees by features: the summed credit, added in the same order for any number of threads."""
+    """Trees by features: the summed credit."""
     n_rows, n_columns = matrix.shape
-    blocks = slices(n_rows, max(1, min(_WALKS_PER_TASK, _DENSE_CELLS // n_columns)))
-    step = min(16, len(trees) // n_threads, _WALKS_PER_TASK // blocks[0].stop)
-    parts = slices(len(trees), max(1, step))
     credits = np.zeros((len(trees), n_columns))
-
-    def credit(task: tuple[slice, slice]) -> tuple[slice, Floats]:
-        rows, part = task
-        block = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
-        forest = _core.Forest(trees[part], n_columns, np.zeros(residuals.shape[1]))
-        out = np.zeros_like(credits[part])
-        _core.credit_paths(forest, block, residuals[rows], voters[part, rows], out)
-        return part, out
-
-    tasks = [(rows, part) for rows in blocks for part in parts]
-    with progress_bar(len(tasks), "out-of-bag MDI", progress) as advance:
-
-        def add(result: tuple[slice, Floats]) -> None:
-            credits[result[0]] += result[1]
-            advance(1)
-
-        run_tasks(credit, tasks, add, n_threads)
+    with progress_bar(len(trees), "out-of-bag MDI", progress) as advance:
+        for part in slices(len(trees), max(16, _KEPT_LEAVES // n_rows)):
+            forest = _core.Forest(trees[part], n_columns, np.zeros(residuals.shape[1]))
+            leaves = np.empty((len(forest.trees), n_rows), np.int32)
+            sum_trees(forest, matrix, n_threads, voters[part], leaves.T)
+            for tree, found, rows, out in zip(
+                forest.trees, leaves, voters[part], credits[part], strict=True
+            ):
+                _core.credit_splits(tree, found, residuals, rows, out)
+                advance(1)
     return credits

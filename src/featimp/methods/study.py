@@ -205,8 +205,8 @@ class _Runner:
             yield groups, shuffle
             return
         conditioner = Conditioner(table, shuffling.within)
-        for group in groups:
-            yield [group], replace(shuffle, strata=conditioner.strata(group))
+        for group, strata in zip(groups, conditioner.each(groups, self.n_threads), strict=True):
+            yield [group], replace(shuffle, strata=strata)
 
 
 def _not_exact(got: Any) -> FeatureImportanceError:

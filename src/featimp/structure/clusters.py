@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster import hierarchy
+from scipy.cluster import hierarchy, vq
 from scipy.spatial.distance import squareform
-from sklearn.cluster import KMeans
+from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_random_state
 
@@ -23,6 +23,7 @@ from featimp.trees.encoding import Encoding
 # The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
 CUTS = np.linspace(0.95, 0.3, 14)
 MAX_ONC_COLUMNS = 2_000
+RESTARTS = 4  # of k-means, for each count
 
 
 def cluster_features(
@@ -136,17 +137,19 @@ def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
     """Each column is a point: its distances sqrt((1 - |correlation|) / 2) to all columns."""
     points = np.sqrt(distance / 2)
     n_distinct = len(np.unique(points, axis=0))
-    seed = check_random_state(random_state).randint(2**31 - 1)
+    low, high = 2, (len(points) + 1) // 2
+    # The first k centres that k-means++ picks are a start for k, so one pick serves every count.
+    most, generator = min(n_clusters or high, n_distinct), check_random_state(random_state)
+    starts = [kmeans_plusplus(points, most, random_state=generator)[0] for _ in range(RESTARTS)]
 
     @cache
     def partition(count: int) -> Indices:
-        means = KMeans(min(count, n_distinct), n_init=4, random_state=seed)
-        return np.asarray(means.fit_predict(points))
+        found = [vq.vq(points, vq.kmeans(points, start[:count])[0]) for start in starts]
+        return np.asarray(min(found, key=lambda fit: fit[1] @ fit[1])[0])
 
     if n_clusters is not None:
         return partition(n_clusters)
     between = pairwise_distances(points)
-    low, high = 2, (len(points) + 1) // 2
     # A coarse grid of counts, then finer ones around the best, down to every count.
     while True:
         counts = np.unique(np.geomspace(low, high, 16).round().astype(int)).tolist()

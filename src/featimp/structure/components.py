@@ -102,7 +102,8 @@ def _principal_axes(standard: Floats, variance: Any) -> tuple[Floats, Floats, Fl
     lengths = np.sqrt(values * n_rows)
     axes = (vectors / lengths).T @ standard if is_wide else vectors.T.copy()
     # The first of the largest loadings, so that rounding error doesn't choose among equal ones.
-    signs = np.array([np.sign(a[(abs(a) > abs(a).max() - 1e-12).argmax()]) for a in axes])
+    largest = np.maximum(axes.max(axis=1), -axes.min(axis=1))[:, None] - 1e-12
+    signs = np.sign(axes[np.arange(count), ((axes > largest) | (axes < -largest)).argmax(axis=1)])
     axes *= signs[:, None]
     return values, axes, vectors * (lengths * signs) if is_wide else None
 

@@ -1,7 +1,10 @@
 """Standardised columns and their correlations, with gaps and constant columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from featimp import _core
 from featimp.arrays import Floats, Matrix
 from featimp.errors import FeatureImportanceError
 from featimp.runtime.threads import map_tasks, slices, thread_count
@@ -10,50 +13,25 @@ from featimp.runtime.threads import map_tasks, slices, thread_count
 MAX_COLUMNS = 20_000
 # Two columns with gaps that share fewer rows than this would correlate by chance.
 MIN_SHARED_ROWS = 10
+_CELLS_PER_TASK = 70_000
 
 
 def standardise(matrix: Matrix) -> Floats:
     """A copy with mean 0 and variance 1 in each column. Constant columns are 0, gaps stay NaN."""
-    low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
-    span = high.astype(np.float64) - low
-    # On [0, 1] no square overflows, and a constant column is exactly 0.
-    scaled: Floats = np.subtract(matrix, low, dtype=np.float64)
-    scaled /= np.where(span > 0, span, 1)
-    gaps = np.isnan(scaled)
-    count = np.maximum(len(scaled) - gaps.sum(axis=0), 1) if gaps.any() else len(scaled)
-    scaled[gaps] = 0
-    scaled -= scaled.sum(axis=0) / count
-    scaled[gaps] = 0
-    deviation = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / count)
-    scaled /= np.where(deviation > 0, deviation, 1)
-    scaled[gaps] = np.nan
-    return scaled
+    return _by_columns(_core.standardise, matrix, np.empty_like(matrix, np.float64), 16)
 
 
 def rank_columns(matrix: Matrix) -> Floats:
     """Average ranks within each column; gaps stay NaN."""
-    ranks = np.empty(matrix.shape, order="F")
+    return _by_columns(_core.average_ranks, matrix, np.empty(matrix.shape, order="F"), 1)
 
-    def rank(columns: slice) -> None:
-        block = np.array(matrix[:, columns].T, order="C")
-        gaps = np.isnan(block)
-        if has_gaps := gaps.any():
-            # Gaps go last, above the largest float, which stands in for a real infinity.
-            np.nan_to_num(block, copy=False, nan=np.inf)
-        starts = np.arange(0, block.size, len(matrix))
-        order = (block.argsort() + starts[:, None]).ravel()
-        ordered = block.ravel()[order]
-        is_new = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
-        is_new[starts] = True
-        edges = np.flatnonzero(is_new)
-        found = np.empty(block.shape)
-        found.ravel()[order] = ((edges[:-1] + edges[1:] + 1) / 2).repeat(np.diff(edges))
-        found -= starts[:, None]
-        ranks[:, columns] = (np.where(gaps, np.nan, found) if has_gaps else found).T
 
-    step = max(1, 200_000 // len(matrix))
-    map_tasks(rank, slices(matrix.shape[1], step), thread_count(None))
-    return ranks
+def _by_columns(
+    kernel: Callable[[Matrix, Floats], None], matrix: Matrix, out: Floats, fewest: int
+) -> Floats:
+    parts = slices(matrix.shape[1], fewest * (1 + _CELLS_PER_TASK // (fewest * len(matrix))))
+    map_tasks(lambda part: kernel(matrix[:, part], out[:, part]), parts, thread_count(None))
+    return out
 
 
 def correlation_matrix(standard: Floats) -> Floats:

@@ -125,6 +125,8 @@ cdef class Tree:
                 n_nonzero, lone = 0, -1
                 for k in range(width):
                     value = values[source, k]
+                    if width > 2 and value == 0:
+                        continue  # as most of many classes are
                     if not fabs(value) < INFINITY:
                         return damaged("a leaf value isn't finite")
                     self.largest_value = max(self.largest_value, fabs(value))

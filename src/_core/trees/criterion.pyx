@@ -4,8 +4,12 @@
 # on one residual, so both take the SCALAR loops.
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
+
+cdef enum:
+    MAX_EXACT_MASS = 1 << 13  # a double holds twice its fourth power exactly
+
 
 cdef enum Scoring:
     SCALAR  # a side holds one sum of weighted residuals
@@ -21,6 +25,7 @@ cdef struct Goal:
     Py_ssize_t width  # classes or outputs
     bint is_classes
     bint is_entropy
+    bint has_whole_masses
     const double* targets  # rows by outputs
     const double* xlogx  # by whole mass; NULL where rows have weights
     Py_ssize_t min_leaf_rows
@@ -236,6 +241,35 @@ cdef inline double side_gain(
         for k in range(node.width):
             total += side[1 + k] * side[1 + k]
     return squared_gain(total, side[0], node.mass, node.least_mass)
+
+
+cdef inline bint has_exact_squares(const Focus* node, const Goal* goal) noexcept nogil:
+    return node.scoring == GINI and goal.has_whole_masses and node.mass <= MAX_EXACT_MASS
+
+
+cdef inline void gini_along(
+    const Focus* node, double* side, const uint64_t* items, Py_ssize_t count, double* gains
+) noexcept nogil:
+    """The gain after each item joins the side, at a cost that doesn't grow with the classes.
+
+    This multiplies out side_gain's squares, which would cancel badly if they weren't exact.
+    """
+    cdef const double* total = node.total
+    cdef double own = 0, mixed = 0, whole = 0, side_mass = side[0], mass = node.mass, weight
+    cdef Py_ssize_t j, k
+    for k in range(1, 1 + node.width):
+        own += side[k] * side[k]
+        mixed += side[k] * total[k]
+        whole += total[k] * total[k]
+    for j in range(count):
+        k, weight = 1 + node.label[item_position(items[j])], node.weight[item_position(items[j])]
+        own += weight * (2 * side[k] + weight)
+        mixed += weight * total[k]
+        side[k] += weight
+        side_mass += weight
+        gains[j] = (mass * mass * own + side_mass * (side_mass * whole - 2 * mass * mixed)) / (
+            mass * max(side_mass * (mass - side_mass), 1)
+        )
 
 
 cdef inline bint leaves_enough(

@@ -81,8 +81,11 @@ cdef inline void scan_items(
             gain -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
             gains[j] = gain
             top = max(top, gain)
-    elif node.scoring == ENTROPY:
-        entropy_along(node, &search.goal, side, items, count, gains)
+    elif node.scoring == ENTROPY or has_exact_squares(node, &search.goal):
+        if node.scoring == ENTROPY:
+            entropy_along(node, &search.goal, side, items, count, gains)
+        else:
+            gini_along(node, side, items, count, gains)
         for j in range(count if limits_leaves(&search.goal) else 0):
             side_mass += node.weight[item_position(items[j])]
             if not leaves_enough(node, &search.goal, rows_before + j + 1, side_mass):

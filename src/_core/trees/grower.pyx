@@ -73,9 +73,11 @@ cdef class Grower:
             growth.splitter.data.by_row = NULL  # offsets have 32 bits
         growth.max_depth, growth.max_features = max_depth, max_features
         growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
-        goal[0] = Goal(width, n_classes > 0, entropy, &targets[0, 0], NULL, min_leaf_rows, 0)
+        goal.width, goal.is_classes, goal.is_entropy = width, n_classes > 0, entropy
+        goal.targets, goal.min_leaf_rows = &targets[0, 0], min_leaf_rows
+        goal.has_whole_masses = weights is None and not balance
         self.arena = Arena()
-        if entropy and weights is None and not balance:
+        if entropy and goal.has_whole_masses:
             goal.xlogx = self.tabulate_xlogx(n_draws or n)
         cdef const ColumnsView* data = &columns.view
         if (

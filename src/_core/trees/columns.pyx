@@ -8,9 +8,12 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy, memset
 
+from bits cimport count_bits
+
 import numpy as np
 
 cdef enum:
+    ROWS_PER_INDEXED_ENTRY = 128
     MAX_CODES = 1024  # of one category column
     MAX_TRAINING_SIZE = 1 << 30  # rows or columns; a tree's nodes must count in 32 bits
 
@@ -21,6 +24,12 @@ ctypedef fused rank_t:
     uint16_t
     int32_t
 
+# Which of 64 rows have an entry in a sparse column, and where the first of those is stored.
+cdef struct Presence:
+    uint64_t rows
+    int64_t first
+
+
 cdef struct ColumnsView:
     Py_ssize_t n_rows
     Py_ssize_t n_columns
@@ -30,6 +39,7 @@ cdef struct ColumnsView:
     bint is_double
     const int64_t* starts  # CSC, else NULL
     const int32_t* entry_rows
+    Presence** presence  # by column; NULL for one with too few entries to repay the memory
     const uint8_t* is_category
     uint8_t* is_irregular  # by value: a category, or not all finite
     # What the search gathers: ranks, or for random splits values. A sparse zero has rank 0.
@@ -46,10 +56,17 @@ cdef inline double number_at(const ColumnsView* data, Py_ssize_t offset) noexcep
     return (<const float*>(data.values + offset))[0]
 
 
+cdef inline int64_t look_up_entry(const Presence* presence, size_t row) noexcept nogil:
+    cdef uint64_t up_to_row = presence[row // 64].rows << (63 - row % 64)
+    return (presence[row // 64].first + count_bits(up_to_row)) * <int64_t>(up_to_row >> 63) - 1
+
+
 cdef inline int64_t find_entry(
     const ColumnsView* data, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:
     """Where a sparse matrix stores this cell, or -1."""
+    if data.presence[column] != NULL:
+        return look_up_entry(data.presence[column], row)
     cdef int64_t first = data.starts[column], count = data.starts[column + 1] - first, half
     while count > 1:
         half = count >> 1
@@ -199,6 +216,25 @@ cdef class Columns:
         self.view.starts, self.view.entry_rows = &starts[0], &rows[0]
         self.owners += [starts, rows]
         self.longest = np.diff(starts).max() + 1
+        self.index_entries()
+
+    cdef index_entries(self):
+        cdef ColumnsView* view = &self.view
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t column, first, end, entry, row, n_words = view.n_rows // 64 + 1
+        cdef Presence* presence
+        self.owners.append(arena)
+        view.presence = <Presence**>arena.take_zeros(view.n_columns, sizeof(Presence*))
+        for column in range(view.n_columns):
+            first, end = view.starts[column], view.starts[column + 1]
+            if (end - first) * ROWS_PER_INDEXED_ENTRY < view.n_rows:
+                continue
+            presence = <Presence*>arena.take_zeros(n_words, sizeof(Presence))
+            view.presence[column] = presence
+            for entry in range(end - 1, first - 1, -1):
+                row = view.entry_rows[entry]
+                presence[row // 64].rows |= 1ULL << row % 64
+                presence[row // 64].first = entry
 
     cdef int check_span(self, Py_ssize_t first, Py_ssize_t last) except -1:
         if not 0 <= first <= last <= self.view.n_columns:

@@ -71,6 +71,7 @@ cdef inline void open_node(Splitter* splitter) noexcept nogil:
         row = rows[position]
         offsets[position] = stride * (row if position < count else first)
     if data.starts != NULL:
+        splitter.found_feature = -1
         for i in range(n):
             splitter.position_of_row[rows[i]] = <int32_t>i
     if data.is_ranked:

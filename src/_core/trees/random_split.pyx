@@ -164,6 +164,7 @@ cdef bint try_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     for i in range(count):
         splitter.entry_positions[apart] = splitter.entry_positions[i]
         apart += (entry_value(splitter, i) > threshold) != (0 > threshold)
+    splitter.found_feature = -1  # since its positions are overwritten
     gain = gain_of_rows(&splitter.search, splitter.entry_positions, apart)
     offer_threshold(splitter, feature, threshold, gain, False, MISSING_LAST)
     return True

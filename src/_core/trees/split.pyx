@@ -23,6 +23,8 @@ cdef struct Splitter:
     int32_t* position_of_row
     int32_t* entry_positions
     int64_t* entries
+    Py_ssize_t found_feature  # whose entries those are, or -1
+    Py_ssize_t n_found
     # Random splits.
     double* numbers
     double* best_numbers
@@ -37,17 +39,27 @@ cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noex
     cdef const ColumnsView* data = &splitter.data
     cdef const Focus* node = &splitter.search.node
     cdef int64_t entry, first = data.starts[feature], last = data.starts[feature + 1]
+    cdef const Presence* presence = data.presence[feature]
+    cdef const int32_t* rows = node.rows
+    cdef int32_t* positions = splitter.entry_positions
+    cdef int64_t* entries = splitter.entries
     cdef Py_ssize_t position, count = 0
-    if last - first > 8 * node.n:
-        for position in range(node.n):
-            entry = find_entry(data, node.rows[position], feature)
-            splitter.entries[count], splitter.entry_positions[count] = entry, <int32_t>position
-            count += entry >= 0
-    else:
+    if feature == splitter.found_feature:
+        return splitter.n_found
+    if last - first <= (2 if presence else 8) * node.n:
         for entry in range(first, last):
             position = splitter.position_of_row[data.entry_rows[entry]]
-            splitter.entries[count], splitter.entry_positions[count] = entry, <int32_t>position
+            entries[count], positions[count] = entry, <int32_t>position
             count += position >= 0
+    else:
+        for position in range(node.n):
+            if presence:
+                entry = look_up_entry(presence, rows[position])
+            else:
+                entry = find_entry(data, rows[position], feature)
+            entries[count], positions[count] = entry, <int32_t>position
+            count += entry >= 0
+    splitter.found_feature, splitter.n_found = feature, count
     return count
 
 

@@ -135,7 +135,7 @@ def valid_calls():
     starts, steps = np.arange(4) * 10, np.tile(np.int32([0, 1, 2]), (9, 1))
     turns = _core.Turns(forest, group_of, starts, lambda column: X[:, column].copy())
     voters, truth = np.ones((1, 9), "u1"), y[:, None] * 1.0
-    spans = np.arange(9) + np.array([[0], [2]])
+    spans, sums = np.arange(9) + np.array([[0], [2]]), np.empty((forest.n_nodes, 3))
     return [
         (kernels.accuracy, y, y, weights),
         (kernels.f1, y, y, weights),
@@ -151,7 +151,7 @@ def valid_calls():
         (_core.negated_rmse, X, X, weights, weights * 0),
         (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, np.zeros((3, 2)), X.copy()),
         (_core.tally_steps, weights, np.arange(10), steps, weights, X.copy(), weights * 0),
-        (_core.credit_splits, forest.trees[0], donors[0] % 3, np.ones((9, 2)), voters[0], np.zeros(3)),
+        (_core.credit_splits, forest.trees[0], X, donors[0] % 3, X, voters[0], sums, np.zeros(3)),
         (_core.standardise, X, X * 0),
         (_core.average_ranks, X, X * 0),
         (_core.close_calls, X, 0.5, 0.1),

@@ -129,7 +129,13 @@ def bag_counts(seed: int, n_draws: int, out: NDArray[np.int32]) -> None: ...
 
 def accumulate_mdi(tree: Tree, out: Floats, normalize: bool) -> None: ...
 def credit_splits(
-    tree: Tree, leaves: Positions, residuals: Floats, voters: NDArray[np.uint8], out: Floats
+    tree: Tree,
+    values: Floats | None,
+    leaves: Positions,
+    residuals: Floats,
+    voters: NDArray[np.uint8],
+    sums: Floats,
+    out: Floats,
 ) -> None: ...
 
 # parse.pyx

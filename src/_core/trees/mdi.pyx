@@ -1,6 +1,7 @@
 # Impurity importance: split scores summed by feature, on the training rows or on others.
 
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from nodes cimport LEAF, TreeView
 
@@ -25,37 +26,50 @@ def accumulate_mdi(Tree tree not None, double[:] out not None, bint normalize):
 
 def credit_splits(
     Tree tree not None,
-    const int32_t[:] leaves not None,
+    const double[:, ::1] values,
+    const int32_t[::1] leaves not None,
     const double[:, ::1] residuals not None,
-    const unsigned char[:] voters not None,
+    const unsigned char[::1] voters not None,
+    double[:, ::1] sums not None,
     double[::1] out not None,
 ):
     """Add to `out[feature]` each split's change in prediction times the residuals of the `voters`
-    that pass it on the way to their `leaves`."""
+    that pass it on the way to their `leaves`. `sums` is scratch space, with a row per node.
+
+    With `values`, the tree's nodes hold the numbers of their rows in it, which saves a copy.
+    """
     cdef TreeView view = tree.view
-    cdef Py_ssize_t n_rows = leaves.shape[0], width = view.width, row, node, child, k
+    cdef Py_ssize_t n_rows = leaves.shape[0], width = sums.shape[1], row, node, child, k
     check_shape("residuals", (residuals.shape[0], residuals.shape[1]), (n_rows, width))
     check_shape("voters", (voters.shape[0],), (n_rows,))
-    if view.values == NULL or out.shape[0] < tree.min_features:
-        raise ValueError("the tree must keep a value at every node, and out have every feature")
+    check_shape("values", (view.width if values is None else values.shape[1],), (width,))
+    if view.values == NULL or out.shape[0] < tree.min_features or sums.shape[0] < view.n_nodes:
+        raise ValueError("the tree must keep a value at every node, and out and sums must fit it")
     cdef Arena arena = Arena()
-    cdef double* sums = <double*>arena.take_zeros(view.n_nodes, width * sizeof(double))
+    cdef const double** at = <const double**>arena.take(view.n_nodes, sizeof(double*))
+    for node in range(view.n_nodes):
+        at[node] = view.values + node * view.width
+        if values is not None:
+            if not (width and 0 <= at[node][0] < values.shape[0]):
+                raise ValueError(f"node {node} must hold a row of values, got {at[node][0]}")
+            at[node] = &values[<Py_ssize_t>at[node][0], 0]
+    for row in range(n_rows):
+        if not 0 <= leaves[row] < view.n_nodes:
+            raise ValueError(f"leaves must be below {view.n_nodes}, got {leaves[row]}")
     cdef double credit
     with nogil:
+        memset(&sums[0, 0], 0, view.n_nodes * width * sizeof(double))
         for row in range(n_rows):
-            if not 0 <= leaves[row] < view.n_nodes:
-                with gil:
-                    raise ValueError(f"leaves must be below {view.n_nodes}, got {leaves[row]}")
             for k in range(width if voters[row] else 0):
-                sums[leaves[row] * width + k] += residuals[row, k]
+                sums[leaves[row], k] += residuals[row, k]
         for node in range(view.n_nodes - 1, -1, -1):  # children come after their parent
             if view.nodes[node].feature == LEAF:
                 continue
-            credit = 0
-            for child in range(view.nodes[node].child, view.nodes[node].child + 2):
-                for k in range(width):
-                    sums[node * width + k] += sums[child * width + k]
-                    credit += sums[child * width + k] * (
-                        view.values[child * width + k] - view.values[node * width + k]
-                    )
+            child, credit = view.nodes[node].child, 0
+            for k in range(width):
+                sums[node, k] = sums[child, k] + sums[child + 1, k]
+                credit += (
+                    sums[child, k] * (at[child][k] - at[node][k])
+                    + sums[child + 1, k] * (at[child + 1][k] - at[node][k])
+                )
             out[view.nodes[node].feature] += credit

@@ -1,6 +1,6 @@
 """Importance from the splits themselves: MDI, and its debiased form on out-of-bag rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -117,15 +117,17 @@ def oob_impurity_importance(
     sources = None
     if isinstance(forest, TreeModel):
         trees, matrix, sources = forest._forest.trees, forest._matrix(table), forest._sources(table)
+        values: Sequence[Floats | None] = [None] * len(trees)
     else:
-        # A tree keeps its inner nodes' values only if it has several outputs, so add one of zeros.
-        residuals = _widen(residuals)
+        values = [np.ascontiguousarray(leaf_values(member)) for member in forest.estimators_]
         try:
-            trees = tuple(convert_tree(t, _widen(leaf_values(t))) for t in forest.estimators_)
+            trees = tuple(map(_numbered, forest.estimators_))
         except Unreadable as error:
             raise FeatureImportanceError(f"forest can't be read: {error}") from None
         matrix = as_numbers(forest._validate_X_predict(table.native))
-    credits = _credit(trees, matrix, np.ascontiguousarray(residuals), voters, n_threads, progress)
+    credits = _credit(
+        trees, values, matrix, np.ascontiguousarray(residuals), voters, n_threads, progress
+    )
     by_tree = credits.T / np.where(masses > 0, masses, np.nan)
     return Importances(
         feature_names=chosen.names,
@@ -182,12 +184,15 @@ def _skip_zeros(by_tree: Floats) -> Floats:
     return np.where((by_tree == 0) & by_tree.any(axis=1, keepdims=True), np.nan, by_tree)
 
 
-def _widen(values: Floats) -> Floats:
-    return np.hstack([values, np.zeros_like(values)]) if values.shape[1] == 1 else values
+def _numbered(member: Any) -> _core.Tree:
+    """A tree whose nodes hold their numbers: twice, since with one output only leaves keep it."""
+    numbers = np.arange(member.tree_.node_count, dtype=np.float64)[:, None]
+    return convert_tree(member, np.broadcast_to(numbers, (len(numbers), 2)))
 
 
 def _credit(
     trees: tuple[_core.Tree, ...],
+    values: Sequence[Floats | None],
     matrix: Any,
     residuals: Floats,
     voters: Any,
@@ -197,14 +202,16 @@ def _credit(
     """Trees by features: the summed credit."""
     n_rows, n_columns = matrix.shape
     credits = np.zeros((len(trees), n_columns))
+    sums = np.empty((max(tree.n_nodes for tree in trees), residuals.shape[1]))
+    start = np.zeros(sums.shape[1] if values[0] is None else 2)
     with progress_bar(len(trees), "out-of-bag MDI", progress) as advance:
         for part in slices(len(trees), max(16, _KEPT_LEAVES // n_rows)):
-            forest = _core.Forest(trees[part], n_columns, np.zeros(residuals.shape[1]))
-            leaves = np.empty((len(forest.trees), n_rows), np.int32)
+            leaves = np.empty(voters[part].shape, np.int32)
+            forest = _core.Forest(trees[part], n_columns, start)
             sum_trees(forest, matrix, n_threads, voters[part], leaves.T)
-            for tree, found, rows, out in zip(
-                forest.trees, leaves, voters[part], credits[part], strict=True
-            ):
-                _core.credit_splits(tree, found, residuals, rows, out)
+            for t, found in enumerate(leaves, part.start):
+                _core.credit_splits(
+                    trees[t], values[t], found, residuals, voters[t], sums, credits[t]
+                )
                 advance(1)
     return credits

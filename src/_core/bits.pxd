@@ -1,4 +1,4 @@
-# Rounding and counting, on the bits of one number.
+# Rounding, counting and choosing, on the bits of one number.
 
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
@@ -37,3 +37,16 @@ cdef extern from *:
     #endif
     """
     int lowest_bit "fi_lowest_bit"(uint64_t word) nogil
+
+
+# Both values are worked out first, or the compiler would make a branch that mispredicts.
+cdef extern from *:
+    """
+    static inline int32_t fi_select(int condition, int32_t yes, int32_t no) {
+    #if defined(__GNUC__)
+        __asm__("" : "+r"(no));
+    #endif
+        return condition ? yes : no;
+    }
+    """
+    int32_t select "fi_select"(bint condition, int32_t yes, int32_t no) nogil

@@ -4,11 +4,13 @@ from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 
+from bits cimport select
 from nodes cimport LEAF, TreeView, next_node
 
 cdef enum:
     UNSHUFFLED = -1
-    STEPS_PER_ROUND = 3
+    STEPS_PER_ROUND = 4
+    ITEMS_ABREAST = 8  # the moving queue has room for this many more than it holds
 
 # Some donors of one row and group of columns, on their way down.
 cdef struct Item:
@@ -47,13 +49,24 @@ cdef inline void advance(
     cdef Item* forking = queues.forking + queues.n_forking
     cdef Item* arrived = queues.arrived + queues.n_arrived
     cdef int32_t whole[4]
-    cdef int32_t at, below, feature
+    cdef int32_t below, feature
     cdef Py_ssize_t is_leaf, is_fork
-    for _step in range(STEPS_PER_ROUND):
-        for i in range(queues.n_moving):
-            at = items[i].node
-            below = next_node(&view, at, rows + items[i].row * stride, plain)
-            items[i].node = select(group_of[view.nodes[at].feature] == items[i].group, at, below)
+    cdef int32_t[ITEMS_ABREAST] at, group
+    cdef const double* row[ITEMS_ABREAST]
+    cdef Item* abreast = items
+    for i in range(ITEMS_ABREAST):
+        items[queues.n_moving + i] = items[0]
+    while abreast < items + queues.n_moving:
+        for i in range(ITEMS_ABREAST):
+            at[i], group[i] = abreast[i].node, abreast[i].group
+            row[i] = rows + abreast[i].row * stride
+        for _step in range(STEPS_PER_ROUND):
+            for i in range(ITEMS_ABREAST):
+                below = next_node(&view, at[i], row[i], plain)
+                at[i] = select(group_of[view.nodes[at[i]].feature] == group[i], at[i], below)
+        for i in range(ITEMS_ABREAST):
+            abreast[i].node = at[i]
+        abreast += ITEMS_ABREAST
     for i in range(queues.n_moving):
         feature = view.nodes[items[i].node].feature
         is_leaf = feature == LEAF
@@ -68,11 +81,6 @@ cdef inline void advance(
     queues.n_moving = moving - queues.moving
     queues.n_forking = forking - queues.forking
     queues.n_arrived = arrived - queues.arrived
-
-
-cdef inline int32_t select(bint condition, int32_t yes, int32_t no) noexcept nogil:
-    # Arithmetic, because the compiler would make a branch that mispredicts.
-    return no ^ ((yes ^ no) & -<int32_t>condition)
 
 
 cdef int open_block(

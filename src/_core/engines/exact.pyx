@@ -5,7 +5,7 @@ cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from bits cimport lowest_bit, on_grid
+from bits cimport lowest_bit, on_grid, select
 from nodes cimport LEAF, TreeView, next_node
 
 cdef struct Span:
@@ -45,6 +45,7 @@ cdef class ExactWalk:
 
     cdef inline int reserve(self, Py_ssize_t extra) except -1 nogil:
         cdef Queues* queues = &self.queues
+        extra += ITEMS_ABREAST
         if self.n_spans + extra < self.capacity:
             return 0
         self.capacity = 2 * (self.n_spans + extra + 1)

@@ -139,8 +139,9 @@ cdef const int32_t* open_walk(Walk* walk, Arena arena, Py_ssize_t size) except N
     walk.own_leaf = <int32_t*>arena.take(size + STRIP, sizeof(int32_t))
     walk.own_sums = <double*>arena.take(size * walk.n_outputs, sizeof(double))
     walk.sums = <double*>arena.take(n_cells * walk.padded, walk.n_outputs * sizeof(double))
-    # A lane is in one item at most, and the queues are written one past their ends.
-    cdef Py_ssize_t n_items = min(size, <Py_ssize_t>STRIP) * walk.n_groups * walk.n_lanes + 1
+    # A lane is in one item at most, and the queues are written a little past their ends.
+    cdef Py_ssize_t n_items = min(size, <Py_ssize_t>STRIP) * walk.n_groups * walk.n_lanes
+    n_items += ITEMS_ABREAST
     walk.queues.moving = <Item*>arena.take(n_items, sizeof(Item))
     walk.queues.forking = <Item*>arena.take(n_items, sizeof(Item))
     walk.queues.arrived = <Item*>arena.take(n_items, sizeof(Item))

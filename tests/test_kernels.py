@@ -146,7 +146,7 @@ def valid_calls():
         (_core.Turns, forest, group_of, starts, lambda column: X[:, column].copy()),
         (_core.exact_walk, turns, X, own),
         (_core.excess_losses, 1, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),
-        (_core.confusion_score, 1, y, y, weights, 2, 1, weights * 0),
+        (_core.confusion_score, 1, 0.5, y, y, weights, 2, 1, weights * 0),
         (_core.ranking_score, True, weights, np.arange(9), y.astype("u1"), weights, weights * 0),
         (_core.negated_rmse, X, X, weights, weights * 0),
         (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, np.zeros((3, 2)), X.copy()),

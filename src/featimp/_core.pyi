@@ -209,10 +209,11 @@ class Loss(IntEnum):
     ABSOLUTE_ERROR = 4
 
 class Average(IntEnum):
-    BINARY_F1 = 0
-    MACRO_F1 = 1
-    WEIGHTED_F1 = 2
-    MACRO_RECALL = 3
+    BINARY = 0
+    MACRO = 1
+    WEIGHTED = 2
+    BALANCED = 3
+    MATTHEWS = 4
 
 def excess_losses(
     loss: Loss,
@@ -233,12 +234,13 @@ def mean_log_probability(
 def close_calls(raw: Floats, middle: float, margin: float) -> Indices: ...
 def confusion_score(
     average: Average,
+    recall_part: float,
     truth: Indices,
     predicted: Indices,
     weights: Floats,
     n_classes: int,
     positive: int,
-    influence: Floats | None = None,
+    influence: Floats,
 ) -> float: ...
 def ranking_score(
     is_precision: bool,

@@ -16,15 +16,13 @@ from featimp.scoring.metrics import Delegated
 from featimp.scoring.scorers import as_scorers
 from featimp.scoring.target import Classes, Target
 
-ANY_CLASSES = [
-    "accuracy",
-    "neg_log_loss",
-    "f1_macro",
-    "f1_micro",
-    "f1_weighted",
-    "balanced_accuracy",
+BY_CLASS = ["precision", "f1", "recall"]
+OF_COLUMNS = [
+    *(f"{name}_{average}" for name in BY_CLASS for average in ("macro", "weighted")),
+    *["balanced_accuracy", "matthews_corrcoef", "roc_auc_ovr", "roc_auc_ovr_weighted"],
 ]
-TWO_CLASSES = ["roc_auc", "average_precision", "f1", "neg_brier_score"]
+ANY_CLASSES = ["accuracy", "neg_log_loss", *(f"{name}_micro" for name in BY_CLASS), *OF_COLUMNS]
+TWO_CLASSES = ["roc_auc", "average_precision", *BY_CLASS, "neg_brier_score"]
 NUMBERS = ["r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"]
 
 
@@ -61,6 +59,15 @@ def test_compiled_class_scores_equal_sklearn(labels, names):
         assert np.isfinite(found.confidence_interval()).all()
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("name", [*BY_CLASS, *OF_COLUMNS])
+def test_a_class_that_is_never_predicted_scores_as_in_sklearn(name):
+    X, y, weights = rough_table(0, n_columns=3)
+    model = RandomForestClassifier(3, max_depth=1, class_weight={0: 99, 1: 1}, random_state=0)
+    assert not model.fit(X, y).predict(X).any()
+    assert_equal_to_sklearn(model, X, y, name, sample_weight=weights)
+
+
 @pytest.mark.parametrize("name", NUMBERS)
 def test_compiled_scores_of_several_outputs_equal_sklearn(name):
     X, y, weights = rough_table(0, n_columns=3, n_classes=0)
@@ -70,24 +77,25 @@ def test_compiled_scores_of_several_outputs_equal_sklearn(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["f1", "f1_macro", "f1_weighted", "balanced_accuracy", *TWO_CLASSES[:2]]
+    ("name", "n_classes"),
+    [*((name, 2) for name in TWO_CLASSES[:-1]), *((name, 3) for name in OF_COLUMNS)],
 )
-def test_a_rows_influence_is_the_derivative_by_its_weight(name):
+def test_a_rows_influence_is_the_derivative_by_its_weight(name, n_classes):
     rng = np.random.default_rng(0)
-    y, weights = rng.integers(0, 2, 40), rng.random(40)
-    probability = rng.integers(0, 8, 40) / 7
+    y, weights = rng.integers(0, n_classes, 40), rng.random(40)
+    probabilities = rng.multinomial(7, np.ones(n_classes) / n_classes, 40) / 7
 
     class Fixed(ClassifierMixin, BaseEstimator):
-        classes_ = np.arange(2)
+        classes_ = np.arange(n_classes)
 
         def predict(self, X):
-            return (probability > 0.5) * 1
+            return probabilities.argmax(axis=1)
 
         def predict_proba(self, X):
-            return np.column_stack([1 - probability, probability])
+            return probabilities
 
     caller, (scorer,) = Caller(Fixed(), Fixed.classes_), as_scorers(name, None)
-    metric = bind(scorer, caller, Target(y, y, weights, 40), Classes(Fixed.classes_, np.arange(2)))
+    metric = bind(scorer, caller, Target(y, y, weights, 40), Classes(*[Fixed.classes_] * 2))
     assert not isinstance(metric, Delegated)
     influence = np.empty(40)
     score = metric.measure(caller.respond(metric.method, None, 40), influence)
@@ -97,9 +105,7 @@ def test_a_rows_influence_is_the_derivative_by_its_weight(name):
     np.testing.assert_allclose(influence, (np.array(nudged) - score) / 1e-6, atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    "scoring", ["recall", "matthews_corrcoef", metrics.make_scorer(metrics.fbeta_score, beta=2)]
-)
+@pytest.mark.parametrize("scoring", ["jaccard", metrics.make_scorer(metrics.fbeta_score, beta=2)])
 def test_other_scorers_gain_from_the_walk_and_say_that_they_have_no_interval(scoring):
     X, y, weights = rough_table(0, n_columns=3)
     model = RandomForestClassifier(3, random_state=0).fit(X, y)

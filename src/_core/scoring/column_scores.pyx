@@ -6,37 +6,42 @@ from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
 cpdef enum Average:
-    BINARY_F1
-    MACRO_F1
-    WEIGHTED_F1
-    MACRO_RECALL
+    BINARY
+    MACRO  # over the classes that occur or are predicted
+    WEIGHTED
+    BALANCED  # over the classes that occur
+    MATTHEWS  # no average, but one correlation
+
 
 cdef struct ClassCounts:
     double hits
     double actual
     double predicted
-    double share  # of this class in the average
-    double value
-    double denominator
     bint is_present
+    double value
+    double by_hits  # the score's derivatives by those three sums
+    double by_actual
+    double by_predicted
 
 
 def confusion_score(
     Average average,
+    double recall_part,
     const int64_t[::1] truth not None,
     const int64_t[:] predicted not None,
     const double[::1] weights not None,
     Py_ssize_t n_classes,
     Py_ssize_t positive,
-    double[::1] influence=None,
+    double[::1] influence not None,
 ):
-    """F1 of the `positive` class, an average of each class's F1, or balanced accuracy."""
-    cdef Py_ssize_t n = truth.shape[0], i, k
-    cdef double score = 0, total = 0, slope
-    cdef bint is_recall = average == MACRO_RECALL
-    check_shape("predicted and weights", (predicted.shape[0], weights.shape[0]), (n, n))
-    if influence is not None:
-        check_shape("influence", (influence.shape[0],), (n,))
+    """An average over classes, or the value of the `positive` one, of precision (`recall_part` 0),
+    F1 (1/2) or recall (1)."""
+    cdef Py_ssize_t n = truth.shape[0], i
+    cdef double score
+    check_shape(
+        "predicted, weights and influence",
+        (predicted.shape[0], weights.shape[0], influence.shape[0]), (n, n, n),
+    )
     cdef Arena arena = Arena()
     cdef ClassCounts* classes = <ClassCounts*>arena.take_zeros(n_classes, sizeof(ClassCounts))
     cdef ClassCounts* c
@@ -51,31 +56,72 @@ def confusion_score(
             c.hits += weights[i] * (c == guess)
             guess.predicted += weights[i]
             c.is_present = guess.is_present = True
-        for k in range(n_classes):
-            c = classes + k
-            c.denominator = c.actual if is_recall else (c.actual + c.predicted) / 2
-            c.value = c.hits / c.denominator if c.denominator > 0 else 0
-            if average == BINARY_F1:
-                c.share = k == positive
-            elif average == WEIGHTED_F1:
-                c.share = c.actual
-            else:
-                c.share = c.actual > 0 if is_recall else c.is_present
-            total += c.share
-            score += c.share * c.value
-        score = score / total if total > 0 else 0
-        if influence is not None:
-            for k in range(n_classes):
-                c = classes + k
-                c.share = c.share / c.denominator / total if c.denominator * total > 0 else 0
-            for i in range(n):
-                c = classes + truth[i]
-                guess = c if is_recall else classes + predicted[i]
-                slope = c.share * (truth[i] == predicted[i])
-                slope -= (c.share * c.value + guess.share * guess.value) / 2
-                if average == WEIGHTED_F1:
-                    slope += (c.value - score) / total
-                influence[i] = weights[i] * slope
+        if average == MATTHEWS:
+            score = correlate_classes(classes, n_classes)
+        else:
+            score = average_classes(classes, n_classes, average, recall_part, positive)
+        for i in range(n):
+            c, guess = classes + truth[i], classes + predicted[i]
+            influence[i] = c.by_hits * (c == guess) + c.by_actual + guess.by_predicted
+            influence[i] *= weights[i]
+    return score
+
+
+cdef double average_classes(
+    ClassCounts* classes, Py_ssize_t n_classes, Average average, double recall_part,
+    Py_ssize_t positive,
+) noexcept nogil:
+    cdef double score = 0, total = 0, share, denominator
+    cdef ClassCounts* c
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        c = classes + k
+        if average == BINARY:
+            share = k == positive
+        elif average == WEIGHTED:
+            share = c.actual
+        else:
+            share = c.actual > 0 if average == BALANCED else c.is_present
+        total += share
+        denominator = recall_part * c.actual + (1 - recall_part) * c.predicted
+        if denominator > 0:
+            c.value, c.by_hits = c.hits / denominator, share / denominator
+            score += share * c.value
+    if not total > 0:
+        return 0
+    score /= total
+    for k in range(n_classes):
+        c = classes + k
+        c.by_hits /= total
+        c.by_predicted = (recall_part - 1) * c.by_hits * c.value
+        c.by_actual = -recall_part * c.by_hits * c.value
+        if average == WEIGHTED:
+            c.by_actual += (c.value - score) / total
+    return score
+
+
+cdef double correlate_classes(ClassCounts* classes, Py_ssize_t n_classes) noexcept nogil:
+    cdef double hits = 0, actual = 0, predicted = 0, covariance = 0
+    cdef double actual_variance = 0, predicted_variance = 0, scale, score
+    cdef ClassCounts* c
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        c = classes + k
+        hits, actual, predicted = hits + c.hits, actual + c.actual, predicted + c.predicted
+    for k in range(n_classes):
+        c = classes + k
+        covariance += c.hits * actual - c.actual * c.predicted
+        actual_variance += c.actual * (actual - c.actual)
+        predicted_variance += c.predicted * (predicted - c.predicted)
+    scale = sqrt(actual_variance * predicted_variance)
+    if not scale > 0:
+        return 0
+    score = covariance / scale
+    for k in range(n_classes):
+        c = classes + k
+        c.by_hits = actual / scale
+        c.by_actual = (hits - c.predicted) / scale - score * (actual - c.actual) / actual_variance
+        c.by_predicted = -c.actual / scale - score * (predicted - c.predicted) / predicted_variance
     return score
 
 

@@ -14,6 +14,7 @@ from featimp.scoring.metrics import (
     Confusion,
     Delegated,
     Metric,
+    OneVsRest,
     Ranking,
     RootMeanSquare,
     RowMetric,
@@ -24,14 +25,16 @@ from featimp.scoring.target import Classes, Target
 
 _CLASS_LOSSES = {
     "accuracy": Loss.MISMATCH,
-    "f1_micro": Loss.MISMATCH,
+    **dict.fromkeys(["precision_micro", "f1_micro", "recall_micro"], Loss.MISMATCH),
     "neg_log_loss": Loss.LOG_LOSS,
     "neg_brier_score": Loss.BRIER,
 }
+_RECALL_PARTS = {"precision": 0.0, "f1": 0.5, "recall": 1.0}
 _AVERAGES = {
-    "f1_macro": Average.MACRO_F1,
-    "f1_weighted": Average.WEIGHTED_F1,
-    "balanced_accuracy": Average.MACRO_RECALL,
+    **{f"{name}_macro": (Average.MACRO, part) for name, part in _RECALL_PARTS.items()},
+    **{f"{name}_weighted": (Average.WEIGHTED, part) for name, part in _RECALL_PARTS.items()},
+    "balanced_accuracy": (Average.BALANCED, 1.0),
+    "matthews_corrcoef": (Average.MATTHEWS, 0.0),
 }
 _NUMBER_LOSSES = {
     "neg_mean_squared_error": Loss.SQUARED_ERROR,
@@ -68,19 +71,22 @@ def _for_classes(scorer: Scorer, method: Method, target: Target, classes: Classe
         truth = codes.astype(np.float64)[:, None]
         return RowMetric(method, target, _CLASS_LOSSES[name], truth, scorer.best or 0.0)
     if name in _AVERAGES:
-        return Confusion(target, _AVERAGES[name], codes, len(labels), 0)
+        return Confusion(target, _AVERAGES[name], classes)
     is_complete = np.bincount(codes, target.shares, len(labels)).all()
     if name.startswith("roc_auc") and not is_complete and "ovo" not in name:
         message = f"{name} is undefined, and so NaN, where a class has no rows to score"
         warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
         return Undefined(method, target)
+    is_one_vs_rest = name.startswith("roc_auc_ovr")
+    if is_one_vs_rest and len(labels) > 2:
+        return OneVsRest(method, target, codes, name.endswith("weighted"))
     if len(labels) != 2:
         return None
-    if name == "roc_auc":
+    if name == "roc_auc" or is_one_vs_rest:
         return Ranking(method, target, False, codes, 1)
-    # These two take the label 1 as positive, wherever it sorts.
-    if name == "f1" and 1 in labels:
-        return Confusion(target, Average.BINARY_F1, codes, 2, labels.index(1))
+    # These take the label 1 as positive, wherever it sorts.
+    if name in _RECALL_PARTS and 1 in labels:
+        return Confusion(target, (Average.BINARY, _RECALL_PARTS[name]), classes, labels.index(1))
     if name == "average_precision" and 1 in labels and is_complete:
         return Ranking(method, target, True, codes, labels.index(1))
     return None

@@ -12,7 +12,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.errors import PredictionCountError
 from featimp.readers.reading import Method
 from featimp.scoring.scorers import Scorer
-from featimp.scoring.target import Target
+from featimp.scoring.target import Classes, Target
 
 # The error in a response that leaves a smooth score right to 1e-9, with room to spare.
 SMOOTH_TOLERANCE = 1e-11
@@ -36,17 +36,11 @@ class RowMetric(Metric):
     """`best` minus the weighted mean of a loss per row. Tiles of rows are scored on their own."""
 
     def __init__(
-        self,
-        method: Method,
-        target: Target,
-        loss: _core.Loss,
-        truth: Floats,
-        best: float,
-        scales: Floats | None = None,
+        self, method: Method, target: Target, loss: _core.Loss, truth: Floats, best: float
     ) -> None:
         super().__init__(method, target)
         self.loss, self.truth, self.best = loss, truth, best
-        self.scales = np.full(truth.shape[1], 1 / truth.shape[1]) if scales is None else scales
+        self.scales = np.full(truth.shape[1], 1 / truth.shape[1])
         # Each row's part in the score's denominator, which varies with the sample too.
         self.denominator_shares = target.shares
         self.is_regression = loss >= _core.Loss.SQUARED_ERROR
@@ -87,31 +81,22 @@ class ColumnMetric(Metric):
 
 
 class Confusion(ColumnMetric):
+    """Precision, F1, recall or Matthews' correlation, as `_core.confusion_score` describes them."""
+
     def __init__(
-        self, target: Target, average: _core.Average, codes: Indices, n_classes: int, positive: int
+        self, target: Target, kind: tuple[_core.Average, float], classes: Classes, positive: int = 0
     ) -> None:
         super().__init__("predict", target)
-        self.average, self.codes, self.n_classes, self.positive = (
-            average,
-            codes,
-            n_classes,
-            positive,
-        )
+        self.kind, self.positive = kind, positive
+        self.codes, self.n_classes = classes.codes(target), len(classes.all)
 
     def measure(self, response: Array, influence: Floats) -> float:
-        return _core.confusion_score(
-            self.average,
-            self.codes,
-            response[:, 0],
-            self.target.shares,
-            self.n_classes,
-            self.positive,
-            influence,
-        )
+        rows = self.codes, response[:, 0], self.target.shares
+        return _core.confusion_score(*self.kind, *rows, self.n_classes, self.positive, influence)
 
 
 class Ranking(ColumnMetric):
-    """ROC AUC or average precision of two classes."""
+    """ROC AUC or average precision of one class against the rest."""
 
     tolerance = 0.0
 
@@ -123,8 +108,8 @@ class Ranking(ColumnMetric):
         self.is_positive = (codes == positive).view(np.uint8)
 
     def measure(self, response: Array, influence: Floats) -> float:
-        if response.shape[1] == 2 or self.positive:
-            scores = response[:, -self.positive]
+        if response.shape[1] > 1 or self.positive:
+            scores = response[:, self.positive % response.shape[1]]
         else:
             scores = 1 - response[:, 0] if self.method == "predict_proba" else -response[:, 0]
         scores = np.ascontiguousarray(scores, np.float64)
@@ -132,6 +117,29 @@ class Ranking(ColumnMetric):
         return _core.ranking_score(
             self.is_precision, scores, order, self.is_positive, self.target.shares, influence
         )
+
+
+class OneVsRest(ColumnMetric):
+    """The mean of each class's ROC AUC, which may be weighted by its share of the rows."""
+
+    tolerance = 0.0
+
+    def __init__(self, method: Method, target: Target, codes: Indices, is_weighted: bool) -> None:
+        super().__init__(method, target)
+        self.codes, self.is_weighted = codes, is_weighted
+        masses = np.bincount(codes, target.shares)
+        self.shares = masses if is_weighted else np.full(len(masses), 1 / len(masses))
+        self.parts = [Ranking(method, target, False, codes, code) for code in range(len(masses))]
+
+    def measure(self, response: Array, influence: Floats) -> float:
+        influence[:], own, areas = 0, np.empty_like(influence), np.empty(len(self.parts))
+        for code, part in enumerate(self.parts):
+            areas[code] = part.measure(response, own)
+            influence += self.shares[code] * own
+        score = float((self.shares * areas).sum())
+        if self.is_weighted:
+            influence += self.target.shares * (areas[self.codes] - score)
+        return score
 
 
 class RootMeanSquare(ColumnMetric):

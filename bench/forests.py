@@ -6,6 +6,7 @@ from math import isqrt
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from sklearn import ensemble, metrics, tree
 
 import featimp
@@ -31,6 +32,11 @@ def coded(data: Workload) -> Workload:
     return data.convert(encode) if codes else data
 
 
+def dense(data: Workload) -> Workload:
+    """For the libraries that take no sparse matrix, or hand it to scikit-learn."""
+    return data.convert(lambda X: X.toarray()) if sparse.issparse(data.X) else data
+
+
 def held_out_score(data: Workload, predicted: Any) -> str:
     if data.is_classification:
         return f"accuracy {np.mean(np.asarray(predicted).astype(int) == data.y_test):.3f}"
@@ -54,12 +60,12 @@ def scikit_learn(data: Workload, kind: str = "RandomForest") -> Fit:
 
 
 def intelex(data: Workload, kind: str = "RandomForest") -> Fit:
-    return _estimator(need("sklearnex.ensemble"), coded(data), kind)
+    return _estimator(need("sklearnex.ensemble"), dense(coded(data)), kind)
 
 
 def pyfru(data: Workload, importance: bool = False) -> Fit:
     library, pd = need("pyfru"), need("pandas")
-    data = coded(data).convert(lambda X: pd.DataFrame(np.asarray(X)).rename(columns=str))
+    data = dense(coded(data)).convert(lambda X: pd.DataFrame(np.asarray(X)).rename(columns=str))
     if data.weights is not None or pd.concat([data.X, data.X_test]).isna().any(axis=None):
         raise Skip("pyfru takes neither weights nor gaps")
     y = pd.Series(data.y)
@@ -77,7 +83,7 @@ def pyfru(data: Workload, importance: bool = False) -> Fit:
 
 
 def ydf(data: Workload, importance: bool = False) -> Fit:
-    library = need("ydf")
+    library, data = need("ydf"), dense(data)
     library.verbose(0)
     extra = {"y": data.y} | ({} if data.weights is None else {"weight": data.weights})
     if text := text_columns(data.X):  # it takes text itself, as featimp does

@@ -62,7 +62,8 @@ def permutation(model: Any, data: Workload, **options: Any) -> Any:
 
 
 def peer_permutation(data: Workload) -> Callable[[], Any]:
-    return loops.permutation(*peer_forest(data))[0]
+    model, data = peer_forest(data)
+    return loops.permutation(model, forests.dense(data))[0]
 
 
 def refitting(method: Any, loop: Any, only: str, columns: int | None = None) -> Race:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bench.harness import HEADER, Row, Skip, clock, contained, need, report, start
 from bench.races import RACES, Race
@@ -31,6 +32,11 @@ def as_categories(X: Any) -> Any:
     return as_pandas(X.round()).astype({f"x{i}": "category" for i in range(0, X.shape[1], 2)})
 
 
+def one_hot(X: Any) -> Any:
+    levels = np.eye(10, dtype=np.float32)[X.round().clip(-5, 4).astype(int)]
+    return sparse.csr_matrix(levels.reshape(len(X), -1))
+
+
 def inputs(smoke: bool, folder: Path | None) -> dict[str, Callable[[], Workload]]:
     def sized(make: Any, rows: int, columns: int, trees: int = 10, **options: Any) -> Workload:
         if smoke:
@@ -52,6 +58,7 @@ def inputs(smoke: bool, folder: Path | None) -> dict[str, Callable[[], Workload]
         "26-classes": lambda: usual(n_classes=26),
         "ties": lambda: usual().convert(lambda X: (X / 2).round()),
         "zeros": lambda: usual().convert(lambda X: X * (X * 1e3 % 1 < 0.05)),
+        "sparse": lambda: usual().convert(one_hot),
         "nan": lambda: usual().convert(lambda X: np.where(X * 1e3 % 1 < 0.3, np.nan, X)),
         "categories": lambda: usual().convert(as_categories),
         "weights": lambda: weighted(usual()),

@@ -12,6 +12,7 @@ from scipy import sparse
 from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 from featimp import DecisionTreeRegressor, FeatureImportanceError
+from featimp.trees import ranked
 
 DAYS = [datetime.datetime(2020, 1, day) for day in (1, 2, 3)]
 
@@ -188,3 +189,17 @@ def test_codes_stay_levels(form, count):
     codes = np.arange(count).repeat(5)
     X = [[form.format(code)] for code in codes]
     assert_array_equal(DecisionTreeRegressor(max_depth=1).fit(X, codes % 2).predict(X), codes % 2)
+
+
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
+def test_mostly_zeros_give_the_same_trees_however_they_are_held(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    shares = np.geomspace(0.001, 0.2, 12)  # with and without an index of their entries
+    X = rng.normal(size=(1500, 12)) * (rng.random((1500, 12)) < shares)
+    X[rng.random(X.shape) < 0.002] = np.nan
+    y = np.nansum(X, axis=1) + rng.normal(size=1500) > 0
+    assert ranked._is_mostly_zeros(X)
+    models = [small_model(name).fit(table, y) for table in (X, sparse.csr_array(X))]
+    monkeypatch.setattr(ranked, "_SPARSE_SHARE", 0)
+    for model in models:
+        assert_same_trees(model, small_model(name).fit(X, y), exactly=False)

@@ -24,6 +24,16 @@ cdef inline Py_ssize_t count_up_to(
     return count + (rising[count] <= limit)
 
 
+cdef object ordered_keys(const double[:, ::1] times):
+    found = np.empty((times.shape[0], times.shape[1]), np.int64)
+    cdef int64_t[:, ::1] keys = found
+    cdef Py_ssize_t side, i
+    for side in range(times.shape[0]):
+        for i in range(times.shape[1]):
+            keys[side, i] = <int64_t>(double_key(times[side, i]) ^ 0x8000000000000000ULL)
+    return found
+
+
 cdef void cut_folds(
     const int64_t* starts, Py_ssize_t n, const int64_t* changes, Py_ssize_t n_starts, Fold* folds,
     Py_ssize_t n_folds,
@@ -45,8 +55,8 @@ cdef void cut_folds(
 @cython.final
 @cython.auto_pickle(False)
 cdef class PurgedFolds:
-    """`spans` has each row's start, then each row's end. With fewer distinct starts (`n_starts`)
-    than `n_folds`, there is nothing to split."""
+    """`times` has each row's start, then each row's end, in int64 or float64. With fewer distinct
+    starts (`n_starts`) than `n_folds`, there is nothing to split."""
 
     cdef const int64_t[:, ::1] spans
     cdef Arena arena
@@ -55,12 +65,12 @@ cdef class PurgedFolds:
     cdef readonly Py_ssize_t n_starts
 
     def __cinit__(
-        self, const int64_t[:, ::1] spans not None, Py_ssize_t n_folds, Py_ssize_t embargo_rows,
-        int64_t embargo_ticks,
+        self, times not None, Py_ssize_t n_folds, Py_ssize_t embargo_rows, int64_t embargo_ticks
     ):
+        cdef const int64_t[:, ::1] spans = ordered_keys(times) if times.dtype.kind == "f" else times
         cdef Py_ssize_t n = spans.shape[1], i
         if spans.shape[0] != 2 or min(n, n_folds) < 1 or min(embargo_rows, embargo_ticks) < 0:
-            raise ValueError("spans must be two rows of times, and no count may be negative")
+            raise ValueError("times must have two rows, and no count may be negative")
         ordered = np.empty(n, np.int64)
         cdef int64_t[::1] starts = ordered
         starts[:] = spans[0]
@@ -109,8 +119,9 @@ cdef class PurgedFolds:
             tested[i] = self.folds[index]
             tested[i].last_barred = INT64_MAX if past_only else tested[i].last_barred
             size += self.folds[index + 1].first - self.folds[index].first
-        found = np.empty(n + 1, np.int64), np.empty(size + 1, np.int64)
-        cdef int64_t[::1] train = found[0], test = found[1]
+        found = np.empty(n + size + 2, np.int64)
+        cdef int64_t[::1] train = found
+        cdef int64_t* test = &train[n + 1]
         cdef const int64_t* starts = &self.spans[0, 0]
         cdef const int64_t* ends = &self.spans[1, 0]
         cdef Py_ssize_t n_train = 0, n_test = 0
@@ -129,4 +140,4 @@ cdef class PurgedFolds:
                 train[n_train] = test[n_test] = i
                 n_train += not is_barred
                 n_test += is_test & (n_test < size)
-        return found[0][:n_train], found[1][:n_test]
+        return found[:n_train], found[n + 1:n + 1 + n_test]

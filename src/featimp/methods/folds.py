@@ -53,6 +53,10 @@ class Folds:
             _check_some_weight(problem.target.weights, test, f"test row of split {fold}")
         self._weight_name = "" if self._weights is None else _weight_argument(estimator)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Ranking again where it lands costs less than sending the ranks.
+        return vars(self) | {"_ranked": None}
+
     def worker_count(self, n_jobs: int | None) -> int:
         return worker_count(n_jobs, calls_model=not self.is_ours)
 

@@ -32,7 +32,7 @@ def read_spans(start: Any, end: Any) -> Spans:
     if start_kind != end_kind:
         raise FeatureImportanceError(f"end must hold {start_kind}, as start does, got {end_kind}")
     spans = Spans(starts, ends, None) if start_kind == NUMBERS else _in_ticks(starts, ends)
-    backwards = np.flatnonzero(spans.end < spans.start)
+    backwards = (spans.end < spans.start).nonzero()[0]
     if backwards.size:
         row = backwards[0]
         raise FeatureImportanceError(
@@ -69,17 +69,9 @@ def _in_ticks(starts: Array, ends: Array) -> Spans:
 
 def _read_times(values: Any, name: str) -> tuple[Array, str]:
     """The values, in UTC if they have a time zone, and the kind of thing they are."""
-    if nw.dependencies.is_pandas_index(values):
-        values = values.to_series()
-    is_array = isinstance(values, np.ndarray)
-    series = None if is_array else nw.from_native(values, allow_series=True, pass_through=True)
     has_zone = False
-    if isinstance(series, nw.Series):
-        _check_no_gaps(series.is_null().to_numpy(), name)
-        has_zone = getattr(series.dtype, "time_zone", None) is not None
-        if has_zone:
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        values = series.to_numpy()
+    if not isinstance(values, np.ndarray):
+        values, has_zone = _from_series(values, name)
     times = np.asarray(values)
     if times.ndim != 1:
         raise FeatureImportanceError(
@@ -96,6 +88,18 @@ def _read_times(values: Any, name: str) -> tuple[Array, str]:
     _check_no_gaps(np.isnan(times), name)
     kinds = {"M": AWARE if has_zone else NAIVE, "m": DURATIONS}
     return times, kinds.get(times.dtype.kind, NUMBERS)
+
+
+def _from_series(values: Any, name: str) -> tuple[Any, bool]:
+    """A series or an index as an array, and whether it had a time zone. All else is unchanged."""
+    column = values.to_series() if nw.dependencies.is_pandas_index(values) else values
+    series = nw.from_native(column, allow_series=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return values, False
+    _check_no_gaps(series.is_null().to_numpy(), name)
+    if getattr(series.dtype, "time_zone", None) is None:
+        return series.to_numpy(), False
+    return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), True
 
 
 def _from_objects(objects: Array, name: str) -> tuple[Array, bool]:
@@ -124,7 +128,7 @@ def _scalar(value: Any) -> tuple[Any, str | None]:
 
 
 def _check_no_gaps(gaps: Array, name: str) -> None:
-    if gaps.any():
+    if np.count_nonzero(gaps):
         raise FeatureImportanceError(
             f"{name} must have no missing values, got one in row {gaps.argmax()}: "
             "drop the rows whose label span isn't known"

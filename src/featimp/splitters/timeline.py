@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from featimp import _core
-from featimp.arrays import Array, Indices
+from featimp.arrays import Array
 from featimp.errors import FeatureImportanceError
 from featimp.splitters.spans import as_duration, read_spans
 
@@ -28,10 +28,12 @@ class Timeline:
         self._cut(spans.start, spans.end, n_folds, rows, ticks)
 
     def _cut(self, start: Array, end: Array, n_folds: int, rows: int, ticks: int) -> None:
-        spans = _as_integers(np.array([start, end]))
-        self._state = (*spans, n_folds, rows, ticks)
+        times = np.array([start, end])
+        self._state = times[0], times[1], n_folds, rows, ticks
         self.n_rows = len(start)
-        self.folds = _core.PurgedFolds(spans, min(n_folds, self.n_rows + 1), rows, ticks)
+        self.folds = _core.PurgedFolds(
+            _in_64_bits(times), min(n_folds, self.n_rows + 1), rows, ticks
+        )
         if self.folds.n_starts < n_folds:
             raise FeatureImportanceError(
                 f"start must have a distinct value for each of the {n_folds} folds, got "
@@ -48,11 +50,10 @@ class Timeline:
         self._cut(*state)
 
 
-def _as_integers(times: Array) -> Indices:
-    """Integers in the order of the times. Those that are integers already keep their distances."""
+def _in_64_bits(times: Array) -> Array:
+    """Signed integers or floats, in the same order and at the same distances."""
     if times.dtype.kind == "f":
-        bits = np.add(times, 0.0, dtype=np.float64).view(np.int64)  # -0 becomes 0
-        return np.where(bits < 0, bits ^ (2**63 - 1), bits)
+        return times.astype(np.float64, copy=False)
     return (times - 2**63 if times.dtype == np.uint64 else times).astype(np.int64, copy=False)
 
 

@@ -14,6 +14,7 @@ from featimp.runtime.threads import map_tasks, slices
 from featimp.trees.encoding import Encoding
 
 _CELLS_PER_TASK = 50_000
+_FEWEST_SPARSE_ROWS, _SPARSE_SHARE = 1_000, 0.065
 
 
 @dataclass(frozen=True)
@@ -59,20 +60,18 @@ class Ranked:
             matrix = matrix.copy(order="K")
         encoding = self.encoding.narrow(columns, matrix)
         source = None if self.ranks is None else (self.ranks, rows, columns)
-        prepared = _prepare(matrix, list(encoding.levels), self.by_rank, n_threads, source)
+        cells = matrix
+        if self.by_rank and not encoding.levels and _is_mostly_zeros(matrix):
+            cells, source = sparse.csc_array(matrix), None  # the same trees, sooner
+        prepared = _prepare(cells, list(encoding.levels), self.by_rank, n_threads, source)
         return Sample(encoding, matrix, prepared)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Ranking again where it lands costs less than sending the ranks.
-        shared = self.ranks is not None
-        return _rank_again, (self.encoding, self.matrix, self.by_rank, self.has_text_labels, shared)
 
-
-def _rank_again(
-    encoding: Encoding, matrix: Any, by_rank: bool, has_text_labels: bool, shared: bool
-) -> Ranked:
-    ranks = _prepare(matrix, [], True, 1) if shared else None
-    return Ranked(encoding, matrix, by_rank, has_text_labels, ranks)
+def _is_mostly_zeros(matrix: Any) -> bool:
+    if sparse.issparse(matrix) or len(matrix) < _FEWEST_SPARSE_ROWS:
+        return False
+    some = matrix[:: len(matrix) // 64]
+    return bool(np.count_nonzero(some) < _SPARSE_SHARE * some.size)
 
 
 def _prepare(

@@ -17,8 +17,7 @@ from featimp.trees.ranked import Sample
 
 MAX_TARGET = 1e140  # so that weighted squares stay finite
 
-# Rows times candidates: enough to repay starting a thread, and a few milliseconds of growing.
-_FEWEST_TASK_CELLS, _MOST_TASK_CELLS = 8_000, 30_000
+_CELLS_PER_TASK = 30_000  # rows times candidates: a few milliseconds of growing
 _QUICK_CELLS = 300_000  # a tree this small is done before Ctrl-C is missed
 _CACHED_CELLS = 500_000
 _TREES_WORTH_A_COPY = 16
@@ -106,9 +105,7 @@ def grow_trees(
         return own.grower.grow(seeds[part])
 
     trees: list[_core.Tree] = []
-    n_cells = len(seeds) * n_rows * n_features
-    task_cells = min(max(n_cells / n_threads, _FEWEST_TASK_CELLS), _MOST_TASK_CELLS)
-    parts = slices(len(seeds), math.ceil(len(seeds) * task_cells / n_cells))
+    parts = slices(len(seeds), max(1, _CELLS_PER_TASK // (n_rows * n_features)))
     is_quick = n_rows * n_columns * targets.shape[1] <= _QUICK_CELLS and n_rows <= 5_000
     with progress_bar(len(seeds), "fit", progress) as advance:
 

@@ -10,7 +10,7 @@ from featimp import _core
 from featimp.arrays import Floats
 from featimp.runtime.threads import map_tasks, slices
 
-_FEWEST_WALKS = 20_000  # rows times trees that are worth a thread
+_FEWEST_WALKS = 40_000  # rows times trees that are worth a thread
 _MOST_WALKS = 2_000_000
 
 

@@ -13,6 +13,7 @@ include "readers/parse.pyx"
 include "readers/logistic.pyx"
 
 include "trees/rowwise.pyx"
+include "trees/ranks.pyx"
 include "trees/columns.pyx"
 include "trees/criterion.pyx"
 include "trees/entropy.pyx"

@@ -19,6 +19,7 @@ from featimp import (
     FeatureImportanceError,
     RandomForestRegressor,
     _core,
+    kernels,
     permutation_importance,
 )
 
@@ -157,3 +158,16 @@ def test_more_cells_than_32_bits_count():
     tree = DecisionTreeRegressor(splitter="random").fit(X, X[:, -1])
     assert tree.feature_importances_[-1] == 1
     assert_array_equal(tree.predict(X[-9:]), X[-9:, -1])
+
+
+@pytest.mark.parametrize(
+    "n_rows", [2, 3, 255, 256, 257, 65_535, 65_536, pytest.param(2**25, marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_the_highest_ranks_are_told_apart_at_each_width(n_rows, has_gap):
+    X = np.arange(n_rows, dtype=np.float64)[::-1, None].copy()
+    X[-1] = np.nan if has_gap else 0
+    y = np.arange(n_rows) == 0
+    arrays = kernels.grow_tree(X, y, criterion="gini", max_depth=1).arrays()
+    assert arrays["gain"][0] == pytest.approx(2 * (n_rows - 1) / n_rows)
+    assert arrays["threshold"][0] == (np.inf if has_gap and n_rows == 2 else n_rows - 1.5)

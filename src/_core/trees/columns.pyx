@@ -3,10 +3,8 @@
 cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport (
-    INT32_MAX, UINT16_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
-from libc.string cimport memcpy, memset
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from bits cimport count_bits
 
@@ -14,15 +12,12 @@ import numpy as np
 
 cdef enum:
     ROWS_PER_INDEXED_ENTRY = 128
+    ROWS_PER_COPY = 128
     MAX_CODES = 1024  # of one category column
     MAX_TRAINING_SIZE = 1 << 30  # rows or columns; a tree's nodes must count in 32 bits
 
 MAX_CATEGORY_CODES = MAX_CODES
 MAX_TRAINING_ROWS = MAX_TRAINING_SIZE
-
-ctypedef fused rank_t:
-    uint16_t
-    int32_t
 
 # Which of 64 rows have an entry in a sparse column, and where the first of those is stored.
 cdef struct Presence:
@@ -45,9 +40,10 @@ cdef struct ColumnsView:
     # What the search gathers: ranks, or for random splits values. A sparse zero has rank 0.
     char* by_column
     const char* by_row  # the same cells, or NULL
-    Py_ssize_t cell_size
+    Py_ssize_t column_size  # in bytes, as is the next
+    Py_ssize_t row_size
     bint is_ranked
-    int32_t missing_rank
+    Packing packing
 
 
 cdef inline double number_at(const ColumnsView* data, Py_ssize_t offset) noexcept nogil:
@@ -85,68 +81,6 @@ cdef inline double value_at(
     return number_at(data, entry * data.row_stride) if entry >= 0 else 0
 
 
-cdef void rank_values(
-    const floating* values, Py_ssize_t n, rank_t* ranks, int32_t missing, uint64_t* items,
-    uint64_t* spare,
-) noexcept nogil:
-    """Number the distinct values from 0."""
-    cdef Py_ssize_t i, end, count = 0, row
-    cdef int32_t rank = -1
-    cdef uint32_t previous = 0
-    cdef uint64_t* ordered
-    cdef uint64_t* run
-    for i in range(n):
-        ranks[i] = <rank_t>missing
-        if floating is float:
-            items[count] = make_item(float_key(values[i]), i)
-        else:
-            items[count] = make_item(item_key(double_key(values[i])), i)
-        count += values[i] == values[i]
-    ordered = sort_items(items, spare, count, UINT32_MAX)
-    spare = items if ordered == spare else spare
-    i = 0
-    while i < count:
-        end = i + 1
-        if floating is double:
-            while end < count and item_key(ordered[end]) == item_key(ordered[i]):
-                end += 1
-        if end == i + 1:
-            rank += (item_key(ordered[i]) != previous) | (floating is double)
-            previous = item_key(ordered[i])
-            ranks[item_position(ordered[i])] = <rank_t>rank
-            i = end
-            continue
-        # Doubles that share their high half are ordered by the low one.
-        for row in range(i, end):
-            ordered[row] = make_item(
-                <uint32_t>double_key(values[item_position(ordered[row])]), <uint32_t>ordered[row]
-            )
-        run = sort_items(ordered + i, spare, end - i, UINT32_MAX)
-        for row in range(end - i):
-            rank += row == 0 or item_key(run[row]) != item_key(run[row - 1])
-            ranks[item_position(run[row])] = <rank_t>rank
-        i = end
-
-
-cdef void close_gaps(
-    int32_t* inherited, Py_ssize_t n, int32_t missing_before, int32_t* renumbered,
-    Py_ssize_t n_before, rank_t* ranks, int32_t missing,
-) noexcept nogil:
-    """Renumber a sample of another column's ranks as ranking the sample itself would."""
-    cdef Py_ssize_t i
-    cdef int32_t total = 0
-    for i in range(n_before):
-        renumbered[i] = 0
-    for i in range(n):
-        inherited[i] = <int32_t>n_before if inherited[i] == missing_before else inherited[i]
-        renumbered[inherited[i]] = 1
-    for i in range(n_before):
-        renumbered[i], total = total, total + renumbered[i]
-    renumbered[n_before] = missing
-    for i in range(n):
-        ranks[i] = <rank_t>renumbered[inherited[i]]
-
-
 @cython.final
 @cython.auto_pickle(False)
 cdef class Columns:
@@ -157,7 +91,7 @@ cdef class Columns:
 
     cdef ColumnsView view
     cdef list owners
-    cdef object cells
+    cdef Arena arena
     cdef uint8_t[::1] is_prepared
     cdef Py_ssize_t longest
 
@@ -171,7 +105,7 @@ cdef class Columns:
         check_shape("is_category", (is_category.shape[0],), (view.n_columns,))
         self.is_prepared = np.zeros(view.n_columns, np.uint8)
         cdef uint8_t[::1] is_irregular = np.zeros(view.n_columns, np.uint8)
-        self.owners = [is_category, is_irregular]
+        self.owners, self.arena = [is_category, is_irregular], Arena()
         view.is_category, view.is_irregular = &is_category[0], &is_irregular[0]
         view.is_ranked = ranked
         view.is_double = matrix.dtype == np.float64
@@ -181,18 +115,26 @@ cdef class Columns:
             self.hold_values(matrix)
         else:
             self.hold_sparse(matrix)
-        is_narrow = is_dense and view.n_rows <= UINT16_MAX
-        view.missing_rank = UINT16_MAX if is_narrow else INT32_MAX
+        view.packing = packing_for(view.n_rows if is_dense else INT32_MAX)
         if ranked:
-            shape = matrix.shape[::-1] if is_dense else (1, matrix.nnz + 1)
-            self.cells = np.empty(shape, np.uint16 if is_narrow else np.int32)
-        elif is_dense and not matrix.flags.f_contiguous:
-            self.cells = np.empty(matrix.shape[::-1], matrix.dtype)
-            view.by_row = view.values if matrix.flags.c_contiguous else NULL
-        if self.cells is None:
-            view.by_column, view.cell_size = <char*>view.values, matrix.dtype.itemsize
+            view.column_size = packed_size(view.packing, view.n_rows)
+            view.row_size = packed_size(view.packing, view.n_columns)
         else:
-            view.by_column, view.cell_size = first_byte(self.cells), self.cells.itemsize
+            view.column_size = view.n_rows * matrix.dtype.itemsize
+            view.row_size = view.n_columns * matrix.dtype.itemsize
+        if not is_dense and ranked:
+            view.by_column = <char*>self.arena.take(matrix.nnz, sizeof(int32_t))
+        elif is_dense and (ranked or not matrix.flags.f_contiguous):
+            view.by_column = self.take_cells(view.n_columns, view.column_size)
+            view.by_row = view.values if matrix.flags.c_contiguous and not ranked else NULL
+        else:
+            view.by_column = <char*>view.values
+
+    cdef char* take_cells(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        # NumPy asks for huge pages, which spare a large table's gathers many misses.
+        cdef uint8_t[::1] cells = np.zeros(count * size + RANK_SLACK, np.uint8)
+        self.owners.append(cells)
+        return <char*>&cells[0]
 
     cdef hold_values(self, values):
         cdef const float[:, :] singles
@@ -220,10 +162,9 @@ cdef class Columns:
 
     cdef index_entries(self):
         cdef ColumnsView* view = &self.view
-        cdef Arena arena = Arena()
+        cdef Arena arena = self.arena
         cdef Py_ssize_t column, first, end, entry, row, n_words = view.n_rows // 64 + 1
         cdef Presence* presence
-        self.owners.append(arena)
         view.presence = <Presence**>arena.take_zeros(view.n_columns, sizeof(Presence*))
         for column in range(view.n_columns):
             first, end = view.starts[column], view.starts[column + 1]
@@ -272,16 +213,14 @@ cdef class Columns:
         if not (view.is_ranked and source.is_ranked) or view.starts or source.starts:
             raise ValueError("only dense ranked columns can share ranks")
         cdef Arena arena = Arena()
-        cdef uint32_t* sample = <uint32_t*>arena.take(view.n_rows + PAD, sizeof(uint32_t))
-        cdef int32_t* inherited = <int32_t*>arena.take(view.n_rows + PAD, sizeof(int32_t))
+        cdef int32_t* ranks = <int32_t*>arena.take(view.n_rows, sizeof(int32_t))
         cdef int32_t* renumbered = <int32_t*>arena.take(source.n_rows + 1, sizeof(int32_t))
+        cdef Packing packing = source.packing
         cdef Py_ssize_t i, column
-        cdef char* out
+        cdef const char* cells
         for i in range(view.n_rows):
             if not 0 <= rows[i] < source.n_rows:
                 raise ValueError(f"rows must be below {source.n_rows}, got {rows[i]}")
-            sample[i] = <uint32_t>rows[i]
-        memset(sample + view.n_rows, 0, PAD * sizeof(uint32_t))
         for column in range(first, last):
             i = columns[column]
             if not (0 <= i < source.n_columns and parent.is_prepared[i]):
@@ -290,42 +229,54 @@ cdef class Columns:
             for column in range(first, last):
                 if view.is_category[column]:
                     continue
-                gather_ranks(source, columns[column], False, sample, view.n_rows, inherited)
-                out = view.by_column + column * view.n_rows * view.cell_size
-                if view.cell_size == 2:
-                    close_gaps(
-                        inherited, view.n_rows, source.missing_rank, renumbered, source.n_rows,
-                        <uint16_t*>out, view.missing_rank,
-                    )
-                else:
-                    close_gaps(
-                        inherited, view.n_rows, source.missing_rank, renumbered, source.n_rows,
-                        <int32_t*>out, view.missing_rank,
-                    )
+                cells = column_cells(source, columns[column])
+                for i in range(view.n_rows):
+                    ranks[i] = rank_at(packing, cells, rows[i])
+                close_gaps(
+                    ranks, view.n_rows, packing.missing, renumbered, source.n_rows,
+                    view.packing.missing,
+                )
+                pack_ranks(view.packing, ranks, view.n_rows, column_cells(view, column))
                 self.is_prepared[column] = True
 
     def copy_by_row(self):
         """Keep the cells row by row too: a small node's rows then stay in the cache."""
-        if self.view.by_row == NULL and self.view.starts == NULL and self.cells is not None:
-            self.owners.append(np.ascontiguousarray(self.cells.T))
-            self.view.by_row = first_byte(self.owners[len(self.owners) - 1])
+        cdef ColumnsView view = self.view
+        if view.by_row != NULL or view.starts != NULL or view.by_column == view.values:
+            return
+        cdef char* out = self.take_cells(view.n_rows, view.row_size)
+        cdef Py_ssize_t first = 0, end, column, row, size = 8 if view.is_double else 4
+        cdef const char* cells
+        with nogil:
+            while first < view.n_rows:
+                end = min(first + ROWS_PER_COPY, view.n_rows)
+                for column in range(view.n_columns):
+                    cells = column_cells(&view, column)
+                    for row in range(first, end if view.is_ranked else first):
+                        put_rank(
+                            view.packing, out + row * view.row_size, column,
+                            rank_at(view.packing, cells, row),
+                        )
+                    for row in range(first, first if view.is_ranked else end):
+                        memcpy(out + row * view.row_size + column * size, cells + row * size, size)
+                first = end
+        self.view.by_row = out
 
 
-cdef char* first_byte(array) except NULL:
-    cdef uint8_t[::1] raw = array.reshape(-1).view(np.uint8)
-    return <char*>&raw[0]
+cdef inline char* column_cells(const ColumnsView* data, Py_ssize_t column) noexcept nogil:
+    return data.by_column + column * data.column_size
 
 
 cdef void prepare_column(
     ColumnsView* data, Py_ssize_t column, floating* values, uint64_t* scratch, Py_ssize_t room
 ) noexcept nogil:
     cdef bint is_sparse = data.starts != NULL, is_finite = True
-    cdef int64_t first = data.starts[column] if is_sparse else column * data.n_rows
+    cdef int64_t first = data.starts[column] if is_sparse else 0
     cdef Py_ssize_t i, n = data.starts[column + 1] - first if is_sparse else data.n_rows
     cdef const char* source = data.values + (
         first * data.row_stride if is_sparse else column * data.column_stride
     )
-    cdef char* out = data.by_column + first * data.cell_size
+    cdef int32_t missing = data.packing.missing
     cdef int32_t* ranks = <int32_t*>(scratch + 2 * room)
     for i in range(n):
         values[i] = (<const floating*>(source + i * data.row_stride))[0]
@@ -333,31 +284,12 @@ cdef void prepare_column(
     data.is_irregular[column] = data.is_category[column] or not is_finite
     if not data.is_ranked:
         if data.by_column != data.values:
-            memcpy(out, values, n * sizeof(floating))
+            memcpy(column_cells(data, column), values, n * sizeof(floating))
     elif is_sparse:
         values[n] = 0
-        rank_values(values, n + 1, ranks, data.missing_rank, scratch, scratch + room)
+        rank_values(values, n + 1, ranks, missing, scratch, scratch + room)
         for i in range(n):
-            (<int32_t*>out)[i] = ranks[i] - (ranks[n] if ranks[i] != data.missing_rank else 0)
-    elif data.cell_size == 2:
-        rank_values(values, n, <uint16_t*>out, data.missing_rank, scratch, scratch + room)
+            (<int32_t*>data.by_column)[first + i] = ranks[i] - ranks[n] * (ranks[i] != missing)
     else:
-        rank_values(values, n, <int32_t*>out, data.missing_rank, scratch, scratch + room)
-
-
-cdef inline const char* column_cells(
-    const ColumnsView* data, Py_ssize_t column, bint by_row
-) noexcept nogil:
-    if by_row:
-        return data.by_row + column * data.cell_size
-    return data.by_column + column * data.n_rows * data.cell_size
-
-
-cdef inline void gather_ranks(
-    const ColumnsView* data, Py_ssize_t column, bint by_row, const uint32_t* at, Py_ssize_t n,
-    int32_t* out,
-) noexcept nogil:
-    if data.cell_size == 2:
-        gather_cells(<const uint16_t*>column_cells(data, column, by_row), at, n, out)
-    else:
-        gather_cells(<const int32_t*>column_cells(data, column, by_row), at, n, out)
+        rank_values(values, n, ranks, missing, scratch, scratch + room)
+        pack_ranks(data.packing, ranks, n, column_cells(data, column))

@@ -66,7 +66,7 @@ cdef inline void open_node(Splitter* splitter) noexcept nogil:
     splitter.keeps_keys = padded(n) * (MAX_WAITING + 1) <= splitter.key_room
     # By column, a node's rows share cache lines only while they are a large part of all rows.
     splitter.by_row = data.by_row != NULL and n <= max(<Py_ssize_t>BY_ROW_LIMIT, data.n_rows // 6)
-    stride = <uint32_t>data.n_columns if splitter.by_row else 1
+    stride = 1 if not splitter.by_row else data.row_size if data.is_ranked else data.n_columns
     for position in range(<int32_t>padded(n)):
         row = rows[position]
         offsets[position] = stride * (row if position < count else first)
@@ -74,6 +74,8 @@ cdef inline void open_node(Splitter* splitter) noexcept nogil:
         splitter.found_feature = -1
         for i in range(n):
             splitter.position_of_row[rows[i]] = <int32_t>i
+    elif data.is_ranked and not splitter.by_row:
+        locate_ranks(data.packing, offsets, splitter.shifts, n)
     if data.is_ranked:
         open_search(&splitter.search)
     else:

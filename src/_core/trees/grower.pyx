@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, floor
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
@@ -69,7 +69,7 @@ cdef class Grower:
         self.min_leaf_share, self.min_decrease = min_leaf_share, min_decrease
         self.mass_unit, self.target_unit = mass_unit, target_unit
         growth.splitter.data, growth.stop = columns.view, &stop[0]
-        if n * columns.view.n_columns > UINT32_MAX:
+        if n * max(columns.view.n_columns, columns.view.row_size * columns.view.is_ranked) >> 32:
             growth.splitter.data.by_row = NULL  # offsets have 32 bits
         growth.max_depth, growth.max_features = max_depth, max_features
         growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
@@ -133,6 +133,7 @@ cdef class Grower:
             splitter.whole_weight = <int64_t*>arena.take(room, 8)
             splitter.whole_moment = <int64_t*>arena.take(room, 8)
             return
+        splitter.shifts = <uint32_t*>arena.take(room, 4)
         search.spare_items = <uint64_t*>arena.take(room, 8)
         search.pairs = <Pair*>arena.take(room, sizeof(Pair))
         search.gains = <double*>arena.take(room, 8)
@@ -148,10 +149,13 @@ cdef class Grower:
         cdef const ColumnsView* data = &growth.splitter.data
         cdef Py_ssize_t n = 2 * n_leaves
         has_sets = any(data.is_category[:data.n_columns])
-        self.links, self.numbers = np.empty((4, n), np.int64), np.empty((2, n))
-        self.values = np.empty((n, growth.splitter.search.goal.width))
-        self.missing_left = np.empty(n, np.uint8)
-        self.categories = np.empty(1 + n_leaves * has_sets * SET_WORDS, np.uint32)
+        cdef Py_ssize_t width = growth.splitter.search.goal.width
+        cdef Py_ssize_t n_words = 1 + n_leaves * has_sets * SET_WORDS
+        self.links = <int64_t[:4, :n:1]>self.arena.take(n, 4 * 8)
+        self.numbers = <double[:2, :n:1]>self.arena.take(n, 2 * 8)
+        self.values = <double[:n, :width:1]>self.arena.take(n, width * 8)
+        self.missing_left = <uint8_t[:n:1]>self.arena.take(n, 1)
+        self.categories = <uint32_t[:n_words:1]>self.arena.take(n_words, 4)
         growth.feature, growth.category_start = &self.links[0, 0], &self.links[3, 0]
         growth.left, growth.right = &self.links[1, 0], &self.links[2, 0]
         growth.threshold, growth.gain = &self.numbers[0, 0], &self.numbers[1, 0]

@@ -42,6 +42,12 @@ cdef inline void open_random_search(Splitter* splitter) noexcept nogil:
         moment[i] = nearest_whole(node.moment[i] * per_moment)
 
 
+cdef inline const char* value_cells(const Splitter* splitter, Py_ssize_t feature) noexcept nogil:
+    if splitter.by_row:
+        return splitter.data.by_row + feature * (8 if splitter.data.is_double else 4)
+    return column_cells(&splitter.data, feature)
+
+
 cdef void load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noexcept nogil:
     """Fill `out` with the node's values, whatever the column's storage."""
     cdef const ColumnsView* data = &splitter.data
@@ -55,7 +61,7 @@ cdef void load_numbers(Splitter* splitter, Py_ssize_t feature, double* out) noex
         for i in range(n, padded(n)):
             out[i] = out[0]
         return
-    cells = column_cells(data, feature, splitter.by_row)
+    cells = value_cells(splitter, feature)
     if data.is_double:
         gather_cells(<const double*>cells, splitter.offsets, n, out)
     else:
@@ -136,7 +142,7 @@ cdef inline bint try_random_split(Splitter* splitter, Py_ssize_t feature) noexce
 cdef inline bint try_dense(
     Splitter* splitter, Py_ssize_t feature, floating* numbers
 ) noexcept nogil:
-    cdef const char* cells = column_cells(&splitter.data, feature, splitter.by_row)
+    cdef const char* cells = value_cells(splitter, feature)
     cdef double threshold, gain
     gather_cells(<const floating*>cells, splitter.offsets, splitter.search.node.n, numbers)
     cdef Extent extent = measure_numbers(numbers, splitter.search.node.n)

@@ -6,7 +6,7 @@
 from cython cimport floating
 from libc.math cimport fabs
 from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
+    INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32_t,
     uint64_t,
 )
 from libc.string cimport memcpy
@@ -25,14 +25,7 @@ cdef extern from *:
 cdef enum:
     PAD = 8
 
-ctypedef fused cell_t:
-    uint16_t
-    int32_t
-    float
-    double
-
 ctypedef fused gathered_t:
-    int32_t
     float
     double
 
@@ -54,7 +47,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline void gather_cells(
-    const cell_t* cells, const uint32_t* at, Py_ssize_t n, gathered_t* out
+    const floating* cells, const uint32_t* at, Py_ssize_t n, gathered_t* out
 ) noexcept nogil:
     # A group is stored as one vector, so that the next loop can load it without a stall.
     cdef gathered_t group[PAD]

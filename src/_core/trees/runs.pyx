@@ -13,15 +13,11 @@ cdef struct Runs:
 cdef int open_runs(Runs* runs, Arena arena, const ColumnsView* data) except -1:
     cdef Py_ssize_t i, n = data.n_rows, room = n + FEW_ITEMS
     cdef uint64_t* items = <uint64_t*>arena.take(room, 2 * sizeof(uint64_t))
-    cdef uint32_t* rows = <uint32_t*>(items + room)
     runs.last_row = <int32_t*>arena.take(room, sizeof(int32_t))
     with nogil:
-        for i in range(padded(n)):
-            rows[i] = <uint32_t>min(i, n - 1)
-        gather_ranks(data, 0, False, rows, n, runs.last_row)
         for i in range(n):
-            items[i] = make_item(runs.last_row[i], i)
-        runs.by_rank = sort_items(items, items + room, n, data.missing_rank)
+            items[i] = make_item(rank_at(data.packing, data.by_column, i), i)
+        runs.by_rank = sort_items(items, items + room, n, data.packing.missing)
     return 0
 
 
@@ -33,7 +29,7 @@ cdef void merge_runs(const Runs* runs, const ColumnsView* data, Sample* samples)
     cdef bint is_mixed
     while start < data.n_rows:
         # Rows of one value go together, so they join a run only if they all have its class.
-        end, label, is_mixed = start, -1, item_key(items[start]) == <uint32_t>data.missing_rank
+        end, label, is_mixed = start, -1, item_key(items[start]) == <uint32_t>data.packing.missing
         while end < data.n_rows and item_key(items[end]) == item_key(items[start]):
             row = item_position(items[end])
             runs.last_row[row] = <int32_t>row

@@ -14,7 +14,8 @@ cdef struct Splitter:
     Search search
     ColumnsView data
     bint by_row
-    uint32_t* offsets  # of the node's rows among a column's cells
+    uint32_t* offsets  # of the node's rows among a column's cells: for ranks, in bytes
+    uint32_t* shifts  # and in bits, where ranks are read by column
     uint64_t random_state
     int32_t* keys  # room for `key_room`; a big node's candidates take turns in it
     Py_ssize_t key_room
@@ -69,8 +70,17 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
     cdef const Focus* node = &splitter.search.node
     cdef Py_ssize_t i, feature = candidate.feature
     cdef int32_t extent[2]
-    if data.starts == NULL:
-        gather_ranks(data, feature, splitter.by_row, splitter.offsets, node.n, candidate.keys)
+    cdef size_t bit = feature * data.packing.bits
+    if splitter.by_row:
+        gather_ranks(
+            data.packing, data.by_row + bit // 8, splitter.offsets, splitter.shifts, bit % 8, False,
+            node.n, candidate.keys,
+        )
+    elif data.starts == NULL:
+        gather_ranks(
+            data.packing, column_cells(data, feature), splitter.offsets, splitter.shifts, 0, True,
+            node.n, candidate.keys,
+        )
     else:
         for i in range(node.n):
             candidate.keys[i] = 0
@@ -82,7 +92,7 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
             candidate.keys[i] = candidate.keys[0]
     measure_bits[int32_t](candidate.keys, node.n, False, INT32_MAX, INT32_MIN, extent)
     candidate.low, candidate.high = extent[0], extent[1]
-    candidate.has_missing = candidate.high == data.missing_rank
+    candidate.has_missing = candidate.high == data.packing.missing
     if candidate.low == candidate.high:
         return 0
     if data.is_category[feature]:
@@ -191,7 +201,7 @@ cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t cou
         candidate.low = min(candidate.low, ranks[splitter.entries[i]])
         candidate.high = max(candidate.high, ranks[splitter.entries[i]])
         negatives += ranks[splitter.entries[i]] < 0
-    if candidate.high == splitter.data.missing_rank:
+    if candidate.high == splitter.data.packing.missing:
         return False
     for i in range(count):
         items[i] = make_item(

@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from featimp.readers import Unreadable, treats_rows_independently
+from featimp.readers import Unreadable
+from featimp.readers.independence import treats_rows_independently
 
 X, y = make_data(0)
 

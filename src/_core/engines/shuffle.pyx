@@ -8,6 +8,7 @@ ctypedef fused Word:
     uint32_t
     uint64_t
 
+
 def shuffle_words(Word[:] column not None, const int64_t[:] rows, uint64_t seed):
     """Fisher-Yates on `column`, among `rows` if given."""
     cdef Py_ssize_t count = column.shape[0] if rows is None else rows.shape[0], i, a, b

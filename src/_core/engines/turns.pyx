@@ -143,16 +143,6 @@ cdef class Turns:
         return 0
 
 
-cdef inline Py_ssize_t first_above(
-    const double* rising, Py_ssize_t start, Py_ssize_t end, double threshold
-) noexcept nogil:
-    cdef Py_ssize_t size = end - start
-    while size > 1:
-        start += size // 2 * (rising[start + size // 2 - 1] <= threshold)
-        size -= size // 2
-    return start + (size == 1 and rising[start] <= threshold)
-
-
 cdef LevelValues find_runs(const double[::1] values, Arena arena) except *:
     cdef Py_ssize_t n = values.shape[0], level, n_runs = 0
     cdef LevelValues column = LevelValues(

@@ -14,16 +14,6 @@ cdef struct Fold:
     int64_t last_barred  # the latest start that is within the window or the embargo after it
 
 
-cdef inline Py_ssize_t count_up_to(
-    const int64_t* rising, Py_ssize_t n, int64_t limit
-) noexcept nogil:
-    cdef Py_ssize_t count = 0
-    while n > 1:
-        count += n // 2 * (rising[count + n // 2 - 1] <= limit)
-        n -= n // 2
-    return count + (rising[count] <= limit)
-
-
 cdef object ordered_keys(const double[:, ::1] times):
     found = np.empty((times.shape[0], times.shape[1]), np.int64)
     cdef int64_t[:, ::1] keys = found
@@ -93,11 +83,13 @@ cdef class PurgedFolds:
 
     cdef void find_windows(self, int64_t* openings) noexcept nogil:
         cdef Py_ssize_t i
+        cdef int64_t start
         cdef Fold* fold
         for i in range(self.n_folds):
             openings[i], self.folds[i].window_end = self.folds[i].opening, INT64_MIN
         for i in range(self.spans.shape[1]):
-            fold = self.folds + max(1, count_up_to(openings, self.n_folds, self.spans[0, i])) - 1
+            start = self.spans[0, i]
+            fold = self.folds + max(1, first_above(openings, 0, self.n_folds, start)) - 1
             fold.window_end = max(fold.window_end, self.spans[1, i])
 
     cdef void bar(
@@ -105,7 +97,7 @@ cdef class PurgedFolds:
     ) noexcept nogil:
         cdef Py_ssize_t n = self.spans.shape[1]
         cdef int64_t horizon = min(fold.window_end, INT64_MAX - embargo_ticks) + embargo_ticks
-        cdef Py_ssize_t n_barred = min(n, count_up_to(starts, n, horizon) + embargo_rows)
+        cdef Py_ssize_t n_barred = min(n, first_above(starts, 0, n, horizon) + embargo_rows)
         fold.last_barred = starts[max(1, n_barred) - 1]
 
     def split(self, tuple test_folds not None, bint past_only):

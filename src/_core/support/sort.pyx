@@ -1,12 +1,18 @@
-# Stable sorting of items: 64-bit words with a key in the high half and a position in the low.
+# Searching, and stable sorting of items: words with a key above a position.
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 cdef enum:
     FEW_ITEMS = 32  # up to here, counting comparisons beats every other sort
     FEW_BITS = 5
     DIGIT_BITS = 11
+
+
+ctypedef fused ordered_t:
+    int32_t
+    int64_t
+    double
 
 
 cdef inline uint64_t make_item(uint32_t key, uint32_t position) noexcept nogil:
@@ -110,3 +116,14 @@ cdef inline uint64_t* sort_items(
     else:
         place_by_counting(items, spare, n, FEW_ITEMS)
     return spare
+
+
+cdef inline Py_ssize_t first_above(
+    const ordered_t* rising, Py_ssize_t start, Py_ssize_t end, ordered_t limit
+) noexcept nogil:
+    """A binary search, without branches."""
+    cdef Py_ssize_t size = end - start
+    while size > 1:
+        start += size // 2 * (rising[start + size // 2 - 1] <= limit)
+        size -= size // 2
+    return start + (size == 1 and rising[start] <= limit)

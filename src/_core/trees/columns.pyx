@@ -63,12 +63,9 @@ cdef inline int64_t find_entry(
     """Where a sparse matrix stores this cell, or -1."""
     if data.presence[column] != NULL:
         return look_up_entry(data.presence[column], row)
-    cdef int64_t first = data.starts[column], count = data.starts[column + 1] - first, half
-    while count > 1:
-        half = count >> 1
-        first += half if data.entry_rows[first + half] <= row else 0
-        count -= half
-    return first if count and data.entry_rows[first] == row else -1
+    cdef int64_t first = data.starts[column], end = data.starts[column + 1]
+    cdef int64_t entry = first_above(data.entry_rows, first, end, <int32_t>row) - 1
+    return entry if entry >= first and data.entry_rows[entry] == row else -1
 
 
 cdef inline double value_at(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from featimp.arrays import Indices
+from featimp.engines.compiled import ReadModel
 from featimp.engines.engine import Engine, Moves, Tile
 from featimp.engines.linear import LinearEngine
 from featimp.engines.mixing import NO_GROUP, Mixer
@@ -78,11 +79,11 @@ def _compile(
     X = reading.encode(inputs)
     if reading.sources is not None:
         sources = sources[reading.sources]
-    settings = reading, X, sources, methods, caller.classes is not None
     tolerance = min(metric.tolerance for metric in metrics)
+    read = ReadModel(reading, X, sources, methods, caller.classes is not None, tolerance)
     kind = LinearEngine if isinstance(reading.model, Linear) else WalkEngine
-    checked = kind(*settings, tolerance)
-    engine = checked if voters is None else WalkEngine(*settings, tolerance, voters)
+    checked = kind(read)
+    engine = checked if voters is None else WalkEngine(read, voters)
     if type(caller.model).__module__.startswith("featimp.trees."):
         engine.prepare()
         return engine

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,20 +24,30 @@ SINGLE_STEP_LIMIT = 2e-6
 Locate: TypeAlias = Callable[[Indices], tuple[Array, Array, Array]]
 
 
+@dataclass(frozen=True)
+class ReadModel:
+    """A reading with its encoded table, the responses wanted, and the error that they may have."""
+
+    reading: Reading
+    X: Any
+    sources: Indices
+    methods: Sequence[Method]
+    is_classifier: bool
+    tolerance: float
+
+
 class CompiledEngine(Engine):
     name = "compiled"
-    is_classifier: bool
     tile_cells = 1 << 16
     max_tile_rows: int
     vote_margin: float  # raw outputs this near a tie may have been rounded across it
     drift = 0.0  # how far from these raw outputs a model that sums in float32 may be
     tie = 0.0  # where a lone raw output changes class
 
-    def __init__(
-        self, reading: Reading, X: Any, sources: Indices, methods: Sequence[Method]
-    ) -> None:
-        self.reading, self.X, self.sources, self.methods = reading, X, sources, methods
-        self.n_rows = X.shape[0]
+    def __init__(self, model: ReadModel) -> None:
+        self.reading, self.X, self.sources = model.reading, model.X, model.sources
+        self.methods, self.is_classifier = model.methods, model.is_classifier
+        self.n_rows = model.X.shape[0]
 
     @abstractmethod
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None: ...

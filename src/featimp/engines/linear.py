@@ -1,16 +1,15 @@
 """The engine for linear models: exchange one term of the sum."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from featimp import _core
-from featimp.arrays import Array, Floats, Indices
-from featimp.engines.compiled import CompiledEngine
+from featimp.arrays import Array, Floats
+from featimp.engines.compiled import CompiledEngine, ReadModel
 from featimp.engines.engine import UNSHUFFLED, Moves
-from featimp.readers.reading import Linear, Method, Reading
+from featimp.readers.reading import Linear
 from featimp.runtime.threads import slices
 
 
@@ -19,21 +18,13 @@ class LinearEngine(CompiledEngine):
     tile_cells = 1 << 17
     max_tile_rows = 1 << 14
 
-    def __init__(
-        self,
-        reading: Reading,
-        X: Any,
-        sources: Indices,
-        methods: Sequence[Method],
-        is_classifier: bool,
-        tolerance: float,
-    ) -> None:
+    def __init__(self, model: ReadModel) -> None:
+        reading, X = model.reading, model.X
         assert isinstance(reading.model, Linear)
-        super().__init__(reading, X, sources, methods)
+        super().__init__(model)
         self.weights = np.ascontiguousarray(reading.model.weights, np.float64)
         self.intercept = reading.model.intercept
         self.n_outputs = self.weights.shape[1]
-        self.is_classifier = is_classifier
 
         extremes = abs(X).max(axis=0).toarray() if sparse.issparse(X) else [X.max(0), -X.min(0)]
         sizes = np.max(extremes, axis=0).reshape(-1, 1) * np.abs(self.weights)
@@ -46,7 +37,7 @@ class LinearEngine(CompiledEngine):
         # Fixed point keeps equal rows tied, unless an outlier would make its grid too coarse.
         self._shift = 0.0
         self._own = self._own_sums()
-        if not tolerance and largest_sum < 1e5 * np.median(np.abs(self._own)):
+        if not model.tolerance and largest_sum < 1e5 * np.median(np.abs(self._own)):
             self._shift = _core.grid_shift(largest_sum)
             self._own = self._own_sums()
 

@@ -1,6 +1,5 @@
 """The engine for tree models: the forked walk."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ from scipy import sparse
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
-from featimp.engines.compiled import CompiledEngine
+from featimp.engines.compiled import CompiledEngine, ReadModel
 from featimp.engines.engine import Moves
-from featimp.readers.reading import Method, Reading
 
 # A tile takes milliseconds, so that threads share the work evenly and Ctrl-C is prompt.
 TILE_ROW_TREES = 1 << 16
@@ -24,28 +22,19 @@ SINGLE_SLACK = 1e6
 class WalkEngine(CompiledEngine):
     """With `voters[tree, row]`, each row is predicted by the trees marked for it alone."""
 
-    def __init__(
-        self,
-        reading: Reading,
-        X: Any,
-        sources: Indices,
-        methods: Sequence[Method],
-        is_classifier: bool,
-        tolerance: float,
-        voters: NDArray[np.uint8] | None = None,
-    ) -> None:
-        forest = reading.model
+    def __init__(self, model: ReadModel, voters: NDArray[np.uint8] | None = None) -> None:
+        super().__init__(model)
+        reading, forest, tolerance = model.reading, model.reading.model, model.tolerance
         assert isinstance(forest, _core.Forest)
-        if sparse.issparse(X):
+        if sparse.issparse(self.X):
             forest, used = _without_unused_columns(forest)
-            X, sources = X[:, used], sources[used]
-        super().__init__(reading, X, sources, methods)
-        self.forest, self.voters, self.is_classifier = forest, voters, is_classifier
+            self.X, self.sources = self.X[:, used], self.sources[used]
+        self.forest, self.voters = forest, voters
         n_trees = max(1, len(forest.trees))
         self.reason = f"{n_trees} {'tree' if n_trees == 1 else 'trees'} read into the forked walk"
         self.max_tile_rows = TILE_ROW_TREES // n_trees
 
-        is_vote_share = reading.averaged and is_classifier
+        is_vote_share = reading.averaged and self.is_classifier
         digits = 23 if forest.single_precision else 51
         rounding = 0.0 if forest.has_exact_sums else forest.largest_sum * 2.0**-digits
         scale = n_trees if reading.averaged and voters is None else 1

@@ -1,7 +1,6 @@
 """Fitted models, brought to the forms that the compiled engines evaluate."""
 
 from featimp.readers.bare import as_estimator
-from featimp.readers.independence import treats_rows_independently
 from featimp.readers.models import read_model
 from featimp.readers.pipelines import Peeled, peel
 from featimp.readers.reading import Linear, Reading, Unreadable
@@ -14,5 +13,4 @@ __all__ = [
     "as_estimator",
     "peel",
     "read_model",
-    "treats_rows_independently",
 ]

@@ -87,12 +87,20 @@ class Confusion(ColumnMetric):
         self, target: Target, kind: tuple[_core.Average, float], classes: Classes, positive: int = 0
     ) -> None:
         super().__init__("predict", target)
-        self.kind, self.positive = kind, positive
+        (self.average, self.recall_part), self.positive = kind, positive
         self.codes, self.n_classes = classes.codes(target), len(classes.all)
 
     def measure(self, response: Array, influence: Floats) -> float:
-        rows = self.codes, response[:, 0], self.target.shares
-        return _core.confusion_score(*self.kind, *rows, self.n_classes, self.positive, influence)
+        return _core.confusion_score(
+            self.average,
+            self.recall_part,
+            self.codes,
+            response[:, 0],
+            self.target.shares,
+            self.n_classes,
+            self.positive,
+            influence,
+        )
 
 
 class Ranking(ColumnMetric):

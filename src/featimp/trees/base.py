@@ -17,7 +17,7 @@ from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.runtime.threads import thread_count
 from featimp.trees.bags import Bags, checksum
-from featimp.trees.growing import Problem, draw_count, feature_count, grow_trees
+from featimp.trees.growing import Goal, draw_count, feature_count, grow_trees
 from featimp.trees.parameters import check_parameters
 from featimp.trees.predicting import sum_trees
 from featimp.trees.ranked import Ranked
@@ -84,8 +84,8 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
     def _splitter(self) -> str: ...
 
     @abstractmethod
-    def _pose(self, y: Array, weights: Floats | None) -> tuple[Problem, dict[str, Any]]:
-        """The problem to solve, whose weights may be zero, and the attributes that describe y."""
+    def _pose(self, y: Array, weights: Floats | None) -> tuple[Goal, dict[str, Any]]:
+        """The goal, whose weights may be zero, and the attributes that describe y."""
 
     def _score_out_of_bag(self, matrix: Any, y: Array) -> None:
         """Forests do this on request."""
@@ -108,19 +108,19 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         n_threads = thread_count(self.n_jobs)
         target = as_target(y, ranked.matrix.shape[0])[rows]
         weights = as_weights(sample_weight, ranked.matrix.shape[0])
-        problem, attributes = self._pose(target, None if weights is None else weights[rows])
+        goal, attributes = self._pose(target, None if weights is None else weights[rows])
         counted = np.ones(len(rows), np.bool_)
-        if problem.weights is not None:
-            as_weights(problem.weights, len(rows), "sample_weight times class_weight")
-            counted = problem.weights > 0
-            targets, weights = problem.targets[counted], problem.weights[counted]
-            problem = replace(problem, targets=targets, weights=weights)
-        n_draws = draw_count(self, len(problem.targets))
+        if goal.weights is not None:
+            as_weights(goal.weights, len(rows), "sample_weight times class_weight")
+            counted = goal.weights > 0
+            targets, weights = goal.targets[counted], goal.weights[counted]
+            goal = replace(goal, targets=targets, weights=weights)
+        n_draws = draw_count(self, len(goal.targets))
         seeds = check_random_state(self.random_state).randint(
             2**64, size=getattr(self, "n_estimators", 1), dtype=np.uint64
         )
         sample = ranked.sample(rows[counted], np.ascontiguousarray(columns, np.int64), n_threads)
-        trees = grow_trees(self, sample, problem, seeds, n_threads, progress)
+        trees = grow_trees(self, sample, goal, seeds, n_threads, progress)
 
         # Only now does the model change, so that an interrupted fit leaves it as it was.
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -131,10 +131,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         if ranked.has_text_labels:
             self.feature_names_in_ = np.array(sample.encoding.labels, object)
         self._encoding = sample.encoding
-        self._hold(trees, problem.n_classes or problem.targets.shape[1])
+        self._hold(trees, goal.n_classes or goal.targets.shape[1])
         self._bags = None
         if n_draws:
-            mark = checksum(sample.matrix, problem.targets)
+            mark = checksum(sample.matrix, goal.targets)
             self._bags = Bags(seeds, n_draws, len(rows), np.flatnonzero(~counted), mark)
             self._score_out_of_bag(sample.matrix, target[counted])
         return self

@@ -25,7 +25,7 @@ _CELLS_PER_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
-class Problem:
+class Goal:
     """What the rows of a sample are to predict."""
 
     targets: Floats  # rows by outputs, or one column of class numbers
@@ -60,7 +60,7 @@ def feature_count(max_features: Any, n_columns: int) -> int:
 def grow_trees(
     model: Any,
     sample: Sample,
-    problem: Problem,
+    goal: Goal,
     seeds: NDArray[np.uint64],
     n_threads: int,
     progress: bool | None,
@@ -68,14 +68,14 @@ def grow_trees(
     """One tree per seed, whatever the number of threads."""
     n_rows, n_columns = sample.matrix.shape
     n_features = feature_count(model.max_features, n_columns)
-    if (width := problem.n_classes or problem.targets.shape[1]) > _core.MAX_OUTPUTS:
+    if (width := goal.n_classes or goal.targets.shape[1]) > _core.MAX_OUTPUTS:
         raise FeatureImportanceError(
             f"y may have {_core.MAX_OUTPUTS} classes or outputs at most, got {width}"
         )
-    targets, target_unit = _scale_targets(problem)
-    weights, mass_unit = _scale_weights(problem.weights)
+    targets, target_unit = _scale_targets(goal)
+    weights, mass_unit = _scale_weights(goal.weights)
     settings = {
-        "n_classes": problem.n_classes,
+        "n_classes": goal.n_classes,
         "entropy": model.criterion in ("entropy", "log_loss"),
         "max_depth": n_rows if model.max_depth is None else min(model.max_depth, n_rows),
         "max_features": n_features,
@@ -85,7 +85,7 @@ def grow_trees(
         # The limit is on the mean over outputs, as in scikit-learn, and scores are their sum.
         "min_decrease": model.min_impurity_decrease * targets.shape[1] / target_unit / target_unit,
         "n_draws": draw_count(model, n_rows),
-        "balance": problem.balance,
+        "balance": goal.balance,
         "mass_unit": mass_unit,
         "target_unit": target_unit,
     }
@@ -102,7 +102,8 @@ def grow_trees(
     def grow(part: slice) -> list[_core.Tree]:
         if not hasattr(own, "grower"):
             own.grower = _core.Grower(sample.columns, targets, weights, stop, **settings)
-        return own.grower.grow(seeds[part])
+        grower: _core.Grower = own.grower
+        return grower.grow(seeds[part])
 
     trees: list[_core.Tree] = []
     parts = slices(len(seeds), max(1, _CELLS_PER_TASK // (n_rows * n_features)))
@@ -125,15 +126,15 @@ def _row_count(limit: Any, n_rows: int) -> int:
     return min(n_rows + 1, int(limit) if _is_count(limit) else math.ceil(limit * n_rows))
 
 
-def _scale_targets(problem: Problem) -> tuple[Floats, float]:
+def _scale_targets(goal: Goal) -> tuple[Floats, float]:
     """Targets of about unit size. Dividing by a power of two changes no digit."""
-    largest = float(np.abs(problem.targets).max())
+    largest = float(np.abs(goal.targets).max())
     if largest > MAX_TARGET:
         raise FeatureImportanceError(f"y must be within ±{MAX_TARGET}, got {largest}")
-    if problem.n_classes or largest == 0 or 1e-30 < largest < 1e30:
-        return np.ascontiguousarray(problem.targets), 1.0
+    if goal.n_classes or largest == 0 or 1e-30 < largest < 1e30:
+        return np.ascontiguousarray(goal.targets), 1.0
     unit = math.ldexp(1.0, math.frexp(largest)[1])
-    return np.ascontiguousarray(problem.targets / unit), unit
+    return np.ascontiguousarray(goal.targets / unit), unit
 
 
 def _scale_weights(weights: Floats | None) -> tuple[Floats | None, float]:

@@ -115,7 +115,8 @@ cdef class Columns:
         view.packing = packing_for(view.n_rows if is_dense else INT32_MAX)
         if ranked:
             view.column_size = packed_size(view.packing, view.n_rows)
-            view.row_size = packed_size(view.packing, view.n_columns)
+            # So that writing a row's last rank touches no other row.
+            view.row_size = (view.n_columns - 1) * view.packing.bits // 8 + RANK_SLACK
         else:
             view.column_size = view.n_rows * matrix.dtype.itemsize
             view.row_size = view.n_columns * matrix.dtype.itemsize
@@ -174,14 +175,9 @@ cdef class Columns:
                 presence[row // 64].rows |= 1ULL << row % 64
                 presence[row // 64].first = entry
 
-    cdef int check_span(self, Py_ssize_t first, Py_ssize_t last) except -1:
-        if not 0 <= first <= last <= self.view.n_columns:
-            raise ValueError(f"columns {first} to {last} aren't among {self.view.n_columns}")
-        return 0
-
     def prepare(self, Py_ssize_t first, Py_ssize_t last):
         """Rank or copy these columns. Threads may prepare different ones at once."""
-        self.check_span(first, last)
+        check_span(first, last, self.view.n_columns)
         cdef Arena arena = Arena()
         cdef Py_ssize_t column, room = self.longest + FEW_ITEMS
         cdef uint64_t* scratch = <uint64_t*>arena.take(room, 4 * sizeof(uint64_t))
@@ -205,7 +201,7 @@ cdef class Columns:
         """
         cdef ColumnsView* view = &self.view
         cdef const ColumnsView* source = &parent.view
-        self.check_span(first, last)
+        check_span(first, last, self.view.n_columns)
         check_shape("the sample", (rows.shape[0], columns.shape[0]), (view.n_rows, view.n_columns))
         if not (view.is_ranked and source.is_ranked) or view.starts or source.starts:
             raise ValueError("only dense ranked columns can share ranks")
@@ -236,28 +232,36 @@ cdef class Columns:
                 pack_ranks(view.packing, ranks, view.n_rows, column_cells(view, column))
                 self.is_prepared[column] = True
 
-    def copy_by_row(self):
-        """Keep the cells row by row too: a small node's rows then stay in the cache."""
-        cdef ColumnsView view = self.view
-        if view.by_row != NULL or view.starts != NULL or view.by_column == view.values:
+    def copy_by_row(self, Py_ssize_t first, Py_ssize_t last):
+        """Keep these rows' cells by row too, as must then be done for all: a small node's rows
+        stay in the cache that way. Threads may copy different rows at once."""
+        check_span(first, last, self.view.n_rows)
+        if self.view.starts != NULL or self.view.values in (self.view.by_column, self.view.by_row):
             return
-        cdef char* out = self.take_cells(view.n_rows, view.row_size)
-        cdef Py_ssize_t first = 0, end, column, row, size = 8 if view.is_double else 4
+        if self.view.by_row == NULL:
+            self.view.by_row = self.take_cells(self.view.n_rows, self.view.row_size)
+        cdef ColumnsView view = self.view
+        cdef Py_ssize_t end, column, row, size = 8 if view.is_double else 4
         cdef const char* cells
+        cdef char* out
         with nogil:
-            while first < view.n_rows:
-                end = min(first + ROWS_PER_COPY, view.n_rows)
+            while first < last:
+                end = min(first + ROWS_PER_COPY, last)
                 for column in range(view.n_columns):
                     cells = column_cells(&view, column)
-                    for row in range(first, end if view.is_ranked else first):
-                        put_rank(
-                            view.packing, out + row * view.row_size, column,
-                            rank_at(view.packing, cells, row),
-                        )
-                    for row in range(first, first if view.is_ranked else end):
-                        memcpy(out + row * view.row_size + column * size, cells + row * size, size)
+                    for row in range(first, end):
+                        out = <char*>view.by_row + row * view.row_size
+                        if view.is_ranked:
+                            put_rank(view.packing, out, column, rank_at(view.packing, cells, row))
+                        else:
+                            memcpy(out + column * size, cells + row * size, size)
                 first = end
-        self.view.by_row = out
+
+
+cdef int check_span(Py_ssize_t first, Py_ssize_t last, Py_ssize_t count) except -1:
+    if not 0 <= first <= last <= count:
+        raise ValueError(f"{first} to {last} aren't among {count} rows or columns")
+    return 0
 
 
 cdef inline char* column_cells(const ColumnsView* data, Py_ssize_t column) noexcept nogil:

@@ -79,9 +79,12 @@ def as_outputs(y: Array) -> Floats:
 def distinct_labels(labels: Array, name: str) -> tuple[Array, Indices]:
     """The sorted distinct labels, and each label's position among them."""
     try:
-        distinct, positions = np.unique(labels, return_inverse=True)
+        distinct = np.unique(labels)
     except TypeError as error:
         raise FeatureImportanceError(f"{name} must hold labels of one type: {error}") from None
+    # Among a few labels, searching takes less time and memory than sorting every row's.
+    is_few = len(distinct) <= 1_000
+    positions = distinct.searchsorted(labels) if is_few else np.unique_inverse(labels)[1]
     return distinct, positions.astype(np.int64, copy=False)
 
 

@@ -47,9 +47,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         table = as_table(X)
         check_parameters(self.get_params(deep=False), self._criteria)
         ranked = Ranked.of(table, self._splitter == "best", thread_count(self.n_jobs), shared=False)
-        rows, columns = np.arange(table.n_rows), np.arange(table.n_columns)
         progress = getattr(self, "progress", None)
-        return self._fit_ranked(ranked, y, sample_weight, rows, columns, progress)
+        return self._fit_ranked(
+            ranked, y, sample_weight, None, np.arange(table.n_columns), progress
+        )
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row reaches, in each tree of a forest."""
@@ -100,26 +101,28 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         ranked: Ranked,
         y: Any,
         sample_weight: Any,
-        rows: Indices,
+        rows: Indices | None,
         columns: Indices,
         progress: bool | None = False,
     ) -> Self:
-        """Exactly `fit` on these rows and columns. `y` and the weights cover the whole table."""
+        """Exactly `fit` on these rows, or all, and columns. `y` and the weights cover the table."""
         n_threads = thread_count(self.n_jobs)
-        target = as_target(y, ranked.matrix.shape[0])[rows]
-        weights = as_weights(sample_weight, ranked.matrix.shape[0])
-        goal, attributes = self._pose(target, None if weights is None else weights[rows])
-        counted = np.ones(len(rows), np.bool_)
+        target = as_target(y, ranked.matrix.shape[0])
+        weights = as_weights(sample_weight, len(target))
+        if rows is not None:
+            target, weights = target[rows], None if weights is None else weights[rows]
+        goal, attributes = self._pose(target, weights)
+        n_rows, weightless = len(target), np.empty(0, np.int64)
         if goal.weights is not None:
-            as_weights(goal.weights, len(rows), "sample_weight times class_weight")
-            counted = goal.weights > 0
-            targets, weights = goal.targets[counted], goal.weights[counted]
-            goal = replace(goal, targets=targets, weights=weights)
+            as_weights(goal.weights, n_rows, "sample_weight times class_weight")
+            counted, weightless = np.flatnonzero(goal.weights), np.flatnonzero(goal.weights == 0)
+            goal = replace(goal, targets=goal.targets[counted], weights=goal.weights[counted])
+            target, rows = target[counted], counted if rows is None else rows[counted]
         n_draws = draw_count(self, len(goal.targets))
         seeds = check_random_state(self.random_state).randint(
             2**64, size=getattr(self, "n_estimators", 1), dtype=np.uint64
         )
-        sample = ranked.sample(rows[counted], np.ascontiguousarray(columns, np.int64), n_threads)
+        sample = ranked.sample(rows, np.ascontiguousarray(columns, np.int64), n_threads)
         trees = grow_trees(self, sample, goal, seeds, n_threads, progress)
 
         # Only now does the model change, so that an interrupted fit leaves it as it was.
@@ -135,8 +138,8 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         self._bags = None
         if n_draws:
             mark = checksum(sample.matrix, goal.targets)
-            self._bags = Bags(seeds, n_draws, len(rows), np.flatnonzero(~counted), mark)
-            self._score_out_of_bag(sample.matrix, target[counted])
+            self._bags = Bags(seeds, n_draws, n_rows, weightless, mark)
+            self._score_out_of_bag(sample.matrix, target)
         return self
 
     def _hold(self, trees: list[_core.Tree], width: int) -> None:

@@ -12,7 +12,7 @@ from featimp import _core
 from featimp.arrays import Floats
 from featimp.errors import FeatureImportanceError
 from featimp.runtime.progress import progress_bar
-from featimp.runtime.threads import run_tasks, slices
+from featimp.runtime.threads import map_tasks, run_tasks, slices
 from featimp.trees.ranked import Sample
 
 MAX_TARGET = 1e140  # so that weighted squares stay finite
@@ -95,7 +95,9 @@ def grow_trees(
         and not is_cached
         and n_columns <= _CELLS_PER_CACHE_LINE * n_features
     ):
-        sample.columns.copy_by_row()
+        sample.columns.copy_by_row(0, 0)  # makes the room, which threads would race to do
+        blocks = slices(n_rows, 1 + _CACHED_CELLS // n_columns)
+        map_tasks(lambda rows: sample.columns.copy_by_row(rows.start, rows.stop), blocks, n_threads)
     stop = np.zeros(1, np.uint8)
     own = threading.local()
 
@@ -128,7 +130,7 @@ def _row_count(limit: Any, n_rows: int) -> int:
 
 def _scale_targets(goal: Goal) -> tuple[Floats, float]:
     """Targets of about unit size. Dividing by a power of two changes no digit."""
-    largest = float(np.abs(goal.targets).max())
+    largest = float(max(goal.targets.max(), -goal.targets.min()))
     if largest > MAX_TARGET:
         raise FeatureImportanceError(f"y must be within ±{MAX_TARGET}, got {largest}")
     if goal.n_classes or largest == 0 or 1e-30 < largest < 1e30:

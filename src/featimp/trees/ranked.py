@@ -50,16 +50,16 @@ class Ranked:
             ranks = _prepare(matrix, [], True, n_threads)
         return cls(encoding, matrix, by_rank, has_text_labels, ranks)
 
-    def sample(self, rows: Indices, columns: Indices, n_threads: int) -> Sample:
+    def sample(self, rows: Indices | None, columns: Indices, n_threads: int) -> Sample:
         matrix = self.matrix
         if not np.array_equal(columns, np.arange(matrix.shape[1])):
             matrix = matrix[:, columns]
-        if not np.array_equal(rows, np.arange(matrix.shape[0])):
+        if rows is not None and not np.array_equal(rows, np.arange(matrix.shape[0])):
             matrix = matrix[rows] if sparse.issparse(matrix) else matrix.take(rows, axis=0)
         if self.encoding.levels and matrix is self.matrix:
             matrix = matrix.copy(order="K")
         encoding = self.encoding.narrow(columns, matrix)
-        source = None if self.ranks is None else (self.ranks, rows, columns)
+        source = None if self.ranks is None or rows is None else (self.ranks, rows, columns)
         cells = matrix
         if self.by_rank and not encoding.levels and _is_mostly_zeros(matrix):
             cells, source = sparse.csc_array(matrix), None  # the same trees, sooner

@@ -209,3 +209,11 @@ def test_only_the_order_of_numeric_times_matters(shift):
     shifted = {name: shift(times) for name, times in plain.items()}
     expected = as_lists(PurgedKFold(5, **plain, embargo=0.1))
     assert as_lists(PurgedKFold(5, **shifted, embargo=0.1)) == expected
+
+
+@pytest.mark.parametrize("n_days", [200_000, 213_504])
+def test_an_embargo_too_long_for_the_times_unit_still_bars_all_later_rows(n_days):
+    days = np.arange(0, 300, 10).astype("M8[D]").astype("M8[ns]")
+    cv = PurgedKFold(3, start=days, end=days, embargo=np.timedelta64(n_days, "D"))
+    with pytest.raises(EmptyInputError, match="split 0"):
+        as_lists(cv)

@@ -203,3 +203,9 @@ def test_mostly_zeros_give_the_same_trees_however_they_are_held(name, monkeypatc
     monkeypatch.setattr(ranked, "_SPARSE_SHARE", 0)
     for model in models:
         assert_same_trees(model, small_model(name).fit(X, y), exactly=False)
+
+
+def test_periods_are_times():
+    months, y = pd.Series([*pd.period_range("2020", periods=60, freq="M"), None]), np.arange(61)
+    tree = DecisionTreeRegressor().fit(months.to_frame(), y)
+    assert_array_equal(tree.predict(months.dt.start_time.to_frame()), y)

@@ -78,4 +78,7 @@ def _embargo_ticks(embargo: np.timedelta64, tick: np.dtype[Any] | None) -> int:
         raise FeatureImportanceError(
             f"embargo must be a fixed length of time that isn't negative, got {embargo!r}"
         )
+    ticks_per_unit = np.ones((), embargo.dtype) / np.ones((), tick)
+    if float(embargo.astype(np.int64)) * ticks_per_unit >= 2**63:  # converting would wrap round
+        return 2**63 - 1
     return int(embargo.astype(tick).astype(np.int64))

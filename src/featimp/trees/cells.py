@@ -77,6 +77,8 @@ def _from_pandas(array: Any, label: Hashable, is_category: bool) -> Column:
         return _from_array(np.asarray(array), is_category)
     if array.dtype.name == "category":
         return _from_levels(array.codes, array.categories.tolist(), False)
+    if array.dtype.name.startswith("period") and not is_category:
+        return _from_array(np.asarray(array.to_timestamp()), False)
     if array.dtype.type is str:
         codes, levels = array.factorize()
         return _from_levels(codes, levels.to_numpy().tolist(), True)

@@ -38,8 +38,9 @@ cdef struct StripSplit:
     int8_t missing_right  # likewise
 
 cdef struct StripTree:
-    StripSplit* splits  # by place - ROOT, parents first
+    StripSplit* splits  # by place - ROOT, level by level
     Py_ssize_t n_splits
+    size_t next_splits  # the next tree's, to have in the cache by its turn
     int32_t* leaves  # by code
     double* values  # by code: the leaf's one value, on the grid
     Way way  # settled by the first thread to try a whole strip; it never changes a result
@@ -53,6 +54,8 @@ cdef struct Visit:
 cdef struct Planner:
     StripSplit splits[MAX_SPLITS]
     Visit stack[2 * MAX_SPLITS + 1]
+    uint16_t by_level[MAX_SPLITS]  # places
+    uint16_t new_place[ROOT + MAX_SPLITS]
     int32_t leaves[N_CODES]
     double values[N_CODES]
     uint16_t code_table[1 << CODE_TABLE_BITS]  # codes plus 1, by a hash of the value
@@ -152,6 +155,23 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
     return fits
 
 
+cdef void order_by_level(Planner* plan, StripSplit* out) noexcept nogil:
+    """Then a pass over the splits seldom waits for the one just before."""
+    cdef Py_ssize_t i, side, count = 1
+    cdef uint16_t* new_place = plan.new_place
+    for i in range(ROOT):
+        new_place[i] = i
+    plan.by_level[0] = ROOT
+    for i in range(plan.n_splits):
+        new_place[plan.by_level[i]] = ROOT + i
+        out[i] = plan.splits[plan.by_level[i] - ROOT]
+        out[i].parent, out[i].anchor = new_place[out[i].parent], new_place[out[i].anchor]
+        for side in range(2):
+            if out[i].child[side] >= ROOT:
+                plan.by_level[count], out[i].child[side] = out[i].child[side], ROOT + count
+                count += 1
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class StripPlan:
@@ -182,17 +202,17 @@ cdef class StripPlan:
                 self.trees[t].way = BY_ITEMS
                 if plan_tree(plan, forest.views + t):
                     self.keep(plan, self.trees + t)
+                    self.trees[max(0, t - 1)].next_splits = <size_t>self.trees[t].splits
 
     cdef int check_use(self, Forest forest, bint last_only, bint is_single) except -1:
         if forest is not self.forest or last_only != self.last_only or is_single != self.is_single:
             raise ValueError("plan must be made for this forest, precision and number of outputs")
         return 0
 
-    cdef int keep(self, const Planner* plan, StripTree* tree) except -1 nogil:
+    cdef int keep(self, Planner* plan, StripTree* tree) except -1 nogil:
         cdef Py_ssize_t n_splits = plan.n_splits, n_codes = plan.n_codes
-        tree.splits = <StripSplit*>self.arena.enlarge(
-            plan.splits, n_splits, n_splits, sizeof(StripSplit)
-        )
+        tree.splits = <StripSplit*>self.arena.take(n_splits, sizeof(StripSplit))
+        order_by_level(plan, tree.splits)
         tree.leaves = <int32_t*>self.arena.enlarge(plan.leaves, n_codes, n_codes, sizeof(int32_t))
         tree.values = <double*>self.arena.enlarge(plan.values, n_codes, n_codes, sizeof(double))
         tree.n_splits, tree.way = n_splits, UNTRIED

@@ -122,6 +122,7 @@ cdef inline void reach_splits(const Strip* strip, const StripTree* plan) noexcep
     cdef uint64_t own, near, goes
     for i in range(plan.n_splits):
         split = plan.splits + i
+        prefetch(plan.next_splits + i * sizeof(StripSplit))
         parent = reach + split.parent
         goes = parent.right ^ <uint64_t>split.is_left
         own, near = parent.own & goes, (parent.near & goes) | parent.forks

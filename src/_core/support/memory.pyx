@@ -82,3 +82,14 @@ cdef int check_shape(str name, tuple got, tuple expected) except -1:
     if got != expected:
         raise ValueError(f"{name} must have shape {expected}, got {got}")
     return 0
+
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define fi_prefetch(address) __builtin_prefetch((const void*)(address), 0, 2)
+    #else
+    #define fi_prefetch(address)
+    #endif
+    """
+    void prefetch "fi_prefetch"(size_t address) nogil  # a hint, so any address will do

@@ -38,7 +38,7 @@ class ReadModel:
 
 class CompiledEngine(Engine):
     name = "compiled"
-    tile_cells = 1 << 16
+    tile_cells = 1 << 17
     max_tile_rows: int
     vote_margin: float  # raw outputs this near a tie may have been rounded across it
     drift = 0.0  # how far from these raw outputs a model that sums in float32 may be

@@ -15,7 +15,6 @@ from featimp.runtime.threads import slices
 
 class LinearEngine(CompiledEngine):
     reason = "linear model, updated a term at a time"
-    tile_cells = 1 << 17
     max_tile_rows = 1 << 14
 
     def __init__(self, model: ReadModel) -> None:

@@ -12,7 +12,7 @@ from scipy import sparse
 from tree_reference import ESTIMATORS, assert_same_trees, signal_table, small_model
 
 from featimp import DecisionTreeRegressor, FeatureImportanceError
-from featimp.trees import ranked
+from featimp.trees import growing, ranked
 
 DAYS = [datetime.datetime(2020, 1, day) for day in (1, 2, 3)]
 
@@ -209,3 +209,16 @@ def test_periods_are_times():
     months, y = pd.Series([*pd.period_range("2020", periods=60, freq="M"), None]), np.arange(61)
     tree = DecisionTreeRegressor().fit(months.to_frame(), y)
     assert_array_equal(tree.predict(months.dt.start_time.to_frame()), y)
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "ExtraTreesRegressor"])
+@pytest.mark.parametrize(("n_rows", "dtype"), [(255, "f4"), (700, "f8"), (5_000, "f4")])
+def test_a_copy_by_row_changes_no_tree(name, n_rows, dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 14)).astype(dtype)[:, ::2]  # in neither memory order
+    y = X.sum(axis=1)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    by_column = small_model(name, n_jobs=1).fit(X, y)
+    monkeypatch.setattr(growing, "_TREES_WORTH_A_COPY", 1)
+    monkeypatch.setattr(growing, "_CACHED_CELLS", 1_000)  # so that threads share the copying
+    assert_same_trees(small_model(name, n_jobs=2).fit(X, y), by_column)

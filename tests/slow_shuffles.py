@@ -1,7 +1,24 @@
 """Slow, obvious versions of the permutation methods, and small models with known answers."""
 
 import numpy as np
+from sklearn import inspection
 from sklearn.base import BaseEstimator, RegressorMixin
+
+import featimp
+
+
+def assert_same_as_sklearn(model, X, y, atol=1e-9, **options):
+    options = {"n_repeats": 3, "random_state": 0} | options
+    found = featimp.permutation_importance(model, X, y, **options)
+    expected = inspection.permutation_importance(model, X, y, **options)
+    pairs = (
+        [(found[k], expected[k]) for k in expected]
+        if isinstance(found, dict)
+        else [(found, expected)]
+    )
+    for ours, theirs in pairs:
+        np.testing.assert_allclose(ours.importances, theirs.importances, rtol=0, atol=atol)
+    return found
 
 
 def row_orders(seed, n_rows, n_repeats):

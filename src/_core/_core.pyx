@@ -40,9 +40,11 @@ include "engines/steps.pyx"
 include "engines/exact.pyx"
 include "engines/linear.pyx"
 include "engines/tally.pyx"
+include "engines/extremes.pyx"
 
 include "scoring/row_scores.pyx"
 include "scoring/column_scores.pyx"
+include "scoring/rank_scores.pyx"
 include "scoring/public_scores.pyx"
 
 include "splitters/purge.pyx"

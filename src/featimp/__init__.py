@@ -17,6 +17,7 @@ from featimp.methods.permutation import permutation_importance
 from featimp.methods.refits import drop_column_importance, single_feature_importance
 from featimp.results.comparison import Comparison, compare
 from featimp.results.importances import Importances
+from featimp.scoring.by_group import ndcg, rank_ic
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
 from featimp.structure.clusters import cluster_features
 from featimp.structure.components import orthogonal_features, pca_rank_correlation
@@ -54,10 +55,12 @@ __all__ = [
     "kernels",
     "mean_decrease_accuracy",
     "mean_decrease_impurity",
+    "ndcg",
     "oob_impurity_importance",
     "oob_permutation_importance",
     "orthogonal_features",
     "pca_rank_correlation",
     "permutation_importance",
+    "rank_ic",
     "single_feature_importance",
 ]

@@ -34,6 +34,8 @@ def shuffle_column(X: Array, column: int, *, rows: Any = None, random_state: Any
     chosen = None if rows is None else as_rows(rows, len(X), "rows")
     if (count := len(X if chosen is None else chosen)) > MAX_ROWS:
         raise FeatureImportanceError(f"a shuffle may take {MAX_ROWS} rows at most, got {count}")
+    if np.ma.is_masked(X[:, column]):
+        raise FeatureImportanceError("X must have no masked cells in the column: fill them first")
     words = np.asarray(X)[:, int(column)].view(f"u{X.itemsize}")
     _core.shuffle_words(words, chosen, _seed(random_state))
 

@@ -198,7 +198,12 @@ def test_calls_on_one_model_from_several_threads_agree():
         ({"within": [1, 2, 3, 4]}, ValueError, "nothing is shuffled"),
         ({"scoring": "r3"}, ValueError, "got 'r3'"),
         ({"scoring": accuracy_score}, ValueError, "make_scorer"),
-        ({"scoring": "neg_log_loss"}, ValueError, "needs a model with predict_proba"),
+        ({"scoring": "neg_log_loss", "X": 2 * np.eye(4, 2)}, ValueError, "must return 0 to 1"),
+        ({"n_repeats": True}, ValueError, "n_repeats"),
+        ({"max_samples": True}, ValueError, "max_samples"),
+        ({"n_jobs": True}, ValueError, "n_jobs"),
+        ({"y": np.ma.array([0, 1, 0, 1], mask=[0, 0, 1, 0])}, ValueError, "NaN in row 2"),
+        ({"sample_weight": np.ma.array(np.ones(4), mask=[0, 1, 0, 0])}, ValueError, "row 1"),
     ],
 )
 def test_bad_arguments_are_named(changes, error, message):

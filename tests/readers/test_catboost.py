@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from reader_checks import assert_faithful, at_thresholds, make_data, make_frame, pick, read
 from scipy import sparse
+from slow_shuffles import assert_same_as_sklearn
 
 from featimp.readers import Unreadable
 
@@ -67,7 +68,17 @@ def test_what_falls_back():
     frame = frame[["size", "count"]]
     with pytest.raises(Unreadable, match="category"):
         read(cb.CatBoostRegressor(cat_features=["count"], **QUICK).fit(frame, y), frame)
-    with pytest.raises(Unreadable, match="RMSEWithUncertainty"):
-        read(
-            cb.CatBoostRegressor(loss_function="RMSEWithUncertainty", **QUICK).fit(frame, y), frame
-        )
+
+
+@pytest.mark.parametrize("loss", ["RMSEWithUncertainty", "MultiRMSE", "Poisson"])
+def test_the_default_score_is_catboosts_own(loss):
+    X, y = make_data(0, "outputs" if loss == "MultiRMSE" else "regression")
+    y = y * [100, 1] if loss == "MultiRMSE" else y
+    model = cb.CatBoostRegressor(loss_function=loss, **QUICK).fit(X, y)
+    assert assert_same_as_sklearn(model, X, y).engine == "compiled"
+
+
+def test_placeholder_names_are_not_matched():
+    X, y = make_data(0)
+    model = cb.CatBoostRegressor(**QUICK).fit(X, y)
+    assert_same_as_sklearn(model, pd.DataFrame(X, columns=[2, 0, 1, 4, 3]), y)

@@ -16,7 +16,7 @@ X, y = make_data(0)
 
 
 def assert_refused(model, method):
-    with pytest.raises(Unreadable, match=f"{method} is overridden or patched"):
+    with pytest.raises(Unreadable, match=f"{method} is patched|no reader for the {method} of"):
         read(model, X)
     assert not treats_rows_independently(model)
 

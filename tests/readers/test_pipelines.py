@@ -101,6 +101,7 @@ def test_imputers_with_an_empty_and_a_full_column(step):
     [
         pre.OrdinalEncoder(min_frequency=8, encoded_missing_value=-1),
         pre.OneHotEncoder(),
+        pre.TargetEncoder(),
         pre.OneHotEncoder(drop="first", min_frequency=8, handle_unknown="infrequent_if_exist"),
         pre.OneHotEncoder(drop="if_binary", max_categories=2, sparse_output=False),
         make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder()),
@@ -174,8 +175,7 @@ class Doubled(OddColumns):
         (KNNImputer(), "KNNImputer"),
         (pre.FunctionTransformer(np.sort), "FunctionTransformer"),
         (make_column_transformer((pre.FunctionTransformer(np.flipud), [0])), "FunctionTransformer"),
-        (make_column_transformer((pre.TargetEncoder(), [1])), "target-encoded"),
-        (Doubled(), "transform is overridden"),
+        (Doubled(), "no reader for the transform"),
     ],
 )
 def test_other_steps_are_unreadable(step, reason):

@@ -89,5 +89,5 @@ def test_damaged_histogram_nodes_are_unreadable(field):
     frame, y = make_frame(0)
     model = HistGradientBoostingRegressor(max_iter=2).fit(frame, y)
     model._predictors[1][0].nodes[field] = 10**6
-    with pytest.raises(Unreadable, match="state isn't as expected"):
+    with pytest.raises(Unreadable, match="can't read the state"):
         read(model, frame)

@@ -65,7 +65,7 @@ def test_what_the_model_rejects_is_unreadable():
         frame.assign(a="x"),
         frame.iloc[:, ::-1],
     ):
-        with pytest.raises(Unreadable, match="X isn't what RandomForestRegressor takes"):
+        with pytest.raises(Unreadable, match="RandomForestRegressor makes of this X"):
             read(model, bad)
 
 

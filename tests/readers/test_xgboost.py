@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from reader_checks import assert_faithful, at_thresholds, make_data, make_frame, pick, read
 from scipy import sparse
+from slow_shuffles import assert_same_as_sklearn
 
 import featimp
 from featimp.inputs.table import as_table
@@ -163,3 +164,18 @@ def test_log_loss_holds_where_float32_probabilities_near_1_move_in_steps():
         for engine in ("compiled", "predict")
     )
     np.testing.assert_allclose(compiled.importances, called.importances, rtol=0, atol=5e-6)
+
+
+def test_quantiles_that_cross():
+    X, y = make_data(0)
+    model = xgb.XGBRegressor(objective="reg:quantileerror", quantile_alpha=[0.48, 0.52], n_jobs=1)
+    assert_faithful(model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_margins_in_place_of_probabilities(scoring):
+    X, y = make_data(0, "binary")
+    model = xgb.XGBClassifier(objective="binary:logitraw", **QUICK).fit(X, y)
+    assert assert_same_as_sklearn(model, X, y, scoring=scoring).engine == "compiled"
+    with pytest.raises(featimp.FeatureImportanceError, match="0 to 1"):
+        featimp.permutation_importance(model, X, y, scoring="neg_log_loss")

@@ -14,7 +14,7 @@ from featimp.scoring.binding import bind
 from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Delegated
 from featimp.scoring.scorers import as_scorers
-from featimp.scoring.target import Classes, Target
+from featimp.scoring.target import Target
 
 BY_CLASS = ["precision", "f1", "recall"]
 OF_COLUMNS = [
@@ -95,7 +95,7 @@ def test_a_rows_influence_is_the_derivative_by_its_weight(name, n_classes):
             return probabilities
 
     caller, (scorer,) = Caller(Fixed(), Fixed.classes_), as_scorers(name, None)
-    metric = bind(scorer, caller, Target(y, y, weights, 40), Classes(*[Fixed.classes_] * 2))
+    metric = bind(scorer, caller, None, Target(y, y, weights, 40), Fixed.classes_)
     assert not isinstance(metric, Delegated)
     influence = np.empty(40)
     score = metric.measure(caller.respond(metric.method, None, 40), influence)

@@ -1,6 +1,7 @@
 # The logistic function, in a form that vectorises, since the C library's exp doesn't.
 
 from cython cimport floating
+from libc.math cimport exp, expf
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -56,3 +57,12 @@ def logistic(const floating[::1] raw not None, floating[::1] out not None):
             fill_logistic_avx2(&raw[0], &out[0], count)
         else:
             fill_logistic(&raw[0], &out[0], count)
+
+
+def exponential(const floating[::1] raw not None, floating[::1] out not None):
+    """Fill `out` with the C library's exp of `raw`, which is the one that boosters call."""
+    cdef Py_ssize_t i
+    check_shape("out", (out.shape[0],), (raw.shape[0],))
+    with nogil:
+        for i in range(raw.shape[0]):
+            out[i] = expf(<float>raw[i]) if floating is float else exp(raw[i])

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from featimp.arrays import Indices
+from featimp.arrays import Array, Indices
+from featimp.engines.check import check, extreme_rows, spread_rows
 from featimp.engines.compiled import ReadModel
-from featimp.engines.engine import Engine, Moves, Tile
+from featimp.engines.engine import Engine
 from featimp.engines.linear import LinearEngine
-from featimp.engines.mixing import NO_GROUP, Mixer
+from featimp.engines.mixing import mix_rows, mixed_table
 from featimp.engines.predict import PredictEngine
 from featimp.engines.walk import WalkEngine
 from featimp.errors import FeatureImportanceError
@@ -23,8 +23,6 @@ from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Metric
 
 EngineChoice: TypeAlias = Literal["auto", "predict", "compiled"]
-
-CHECKED_ROWS = 32
 
 
 def choose_engine(
@@ -53,7 +51,11 @@ def choose_engine(
                 raise
             reason = f"{error}; the steps before it ran only once"
             engine = PredictEngine(Caller(model, caller.classes), inputs, sources, methods, reason)
-            _check(engine, caller, table, methods[0])
+
+            def respond(method: Method, *mix: Any) -> Array:
+                return engine.caller.respond(method, mixed_table(inputs, *mix).native, len(mix[1]))
+
+            check(respond, np.float64, sources, spread_rows(table.n_rows), caller, table, methods)
             return engine
     except Unreadable as error:
         if choice == "compiled":
@@ -80,40 +82,22 @@ def _compile(
     if reading.sources is not None:
         sources = sources[reading.sources]
     tolerance = min(metric.tolerance for metric in metrics)
-    read = ReadModel(reading, X, sources, methods, caller.classes is not None, tolerance)
+    read = ReadModel(reading, X, sources, tuple(methods), caller.classes is not None, tolerance)
     kind = LinearEngine if isinstance(reading.model, Linear) else WalkEngine
     checked = kind(read)
     engine = checked if voters is None else WalkEngine(read, voters)
     if type(caller.model).__module__.startswith("featimp.trees."):
         engine.prepare()
         return engine
-    # Votes would hide a small misreading, so the check is on the finest response there is.
-    finest: tuple[Method, ...] = ("decision_function", "predict_proba", *methods)
-    method = next(m for m in finest if m in reading.links and caller.offers(m))
-    checked.methods = [method]
+    if methods == ["predict"] and caller.classes is not None:
+        # Votes would hide a small misreading, so the finest response there is goes too.
+        finest: tuple[Method, ...] = ("decision_function", "predict_proba")
+        methods += [method for method in finest if method in reading.links][:1]
+
+    def respond(method: Method, *mix: Any) -> Array:
+        return checked.links[method](checked.predict_again(mix_rows(checked.X, *mix), mix[1]))
+
     with meanwhile(engine.prepare, n_threads if kind is WalkEngine else 1):
-        _check(checked, caller, table, method)
-    checked.methods = methods
+        rows = np.union1d(spread_rows(table.n_rows), extreme_rows(checked.X))
+        check(respond, checked.precision, checked.sources, rows, caller, table, methods)
     return engine
-
-
-def _check(engine: Engine, caller: Caller, table: Table, method: Method) -> None:
-    """Compare the engine with the model itself on a few rows, as they are and shuffled."""
-    rows = slice(0, min(CHECKED_ROWS, table.n_rows))
-    donors = np.random.default_rng(0).integers(table.n_rows, size=(1, rows.stop), dtype=np.int32)
-    halves = np.arange(table.n_columns, dtype=np.int32) % 2
-    swaps = [(group, donors[0]) for group in (NO_GROUP, 0, 1)]
-    # Starting the model's own threads would take longer than so few rows do.
-    with Mixer(table).mixed(rows, halves, swaps) as X, joblib.parallel_config("sequential"):
-        expected = caller.respond(method, X, 3 * rows.stop)
-    moves = Moves(halves[engine.sources], 2, donors)
-    own, shuffled = engine.respond(moves, Tile(rows, slice(0, 2), slice(0, 1)))[method]
-    found = np.concatenate([own, shuffled[:, 0, 0], shuffled[:, 1, 0]])
-    if expected.shape[1] == 2 and found.shape[1] == 1:
-        expected = expected[:, 1:]
-    precision = 1e-5 if np.float32 in (expected.dtype, found.dtype, engine.precision) else 1e-10
-    limit = precision * max(np.abs(expected).max(), method != "predict")
-    if found.shape != expected.shape or not (np.abs(found - expected) <= limit).all():
-        raise Unreadable(
-            f"{type(caller.model).__name__} as read differs from its own {method} on some rows"
-        )

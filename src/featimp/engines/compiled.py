@@ -12,6 +12,7 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix, Positions
 from featimp.engines.engine import Engine, Moves, Responses, Tile
 from featimp.engines.mixing import NO_GROUP, mix_rows
+from featimp.readers.links import to_the_bit
 from featimp.readers.reading import Link, Method, Reading
 from featimp.runtime.threads import slices
 
@@ -48,6 +49,10 @@ class CompiledEngine(Engine):
         self.reading, self.X, self.sources = model.reading, model.X, model.sources
         self.methods, self.is_classifier = model.methods, model.is_classifier
         self.n_rows = model.X.shape[0]
+        self.links = {
+            method: link if model.tolerance else to_the_bit(link)
+            for method, link in model.reading.links.items()
+        }
 
     @abstractmethod
     def raw_outputs(self, moves: Moves, rows: slice, own: Floats, out: Floats) -> None: ...
@@ -102,7 +107,7 @@ class CompiledEngine(Engine):
         }
 
     def _apply(self, method: Method, raw: Floats, group_of: Positions, locate: Locate) -> Array:
-        link = self.reading.links[method]
+        link = self.links[method]
         response = link(raw)
         close = np.empty(0, np.int64)
         if method == "predict" and self.is_classifier and self.vote_margin:
@@ -112,7 +117,7 @@ class CompiledEngine(Engine):
         for part in slices(len(close), max(1, DENSE_VALUES // self.X.shape[1])):
             rows, groups, donors = locate(close[part])
             mixed = mix_rows(self.X, group_of, rows, groups, donors)
-            response.flat[close[part]] = link(self.predict_again(mixed, rows)).ravel()
+            response.flat[close[part]] = link(self.predict_again(mixed, rows))[:, -1]
         return response
 
     def _near_steps(self, link: Link, raw: Floats, chances: Array) -> Indices:

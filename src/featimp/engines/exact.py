@@ -6,9 +6,10 @@ import numpy as np
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix, Positions
-from featimp.engines.compiled import STRIP_ROWS
+from featimp.engines.compiled import DENSE_VALUES, STRIP_ROWS
 from featimp.engines.engine import Responses
 from featimp.engines.measure import Measurement, disjoint_runs
+from featimp.engines.mixing import mix_rows
 from featimp.engines.tally import Drops, sampling_errors
 from featimp.engines.walk import WalkEngine
 from featimp.inputs.features import Group
@@ -47,6 +48,17 @@ def _sort_rows(values: Matrix) -> tuple[Array, Array]:
     return order, np.append(True, ~is_same.all(axis=1))
 
 
+def _with_marked_leaves(forest: _core.Forest) -> _core.Forest:
+    """Whole numbers in place of the leaves' values. They add up exactly, and so show every step."""
+    rng, trees = np.random.default_rng(0), []
+    for tree in forest.trees:
+        arrays = tree.arrays()
+        distinct, codes = np.unique(arrays["values"], return_inverse=True)
+        marks = rng.integers(2**50 // len(forest.trees), size=len(distinct)).astype(np.float64)
+        trees.append(_core.Tree(**arrays | {"values": marks[codes].reshape(tree.n_nodes, -1)}))
+    return _core.Forest(trees, forest.n_features, np.zeros(forest.n_outputs))
+
+
 def measure_exactly(job: Measurement, groups: Sequence[Group]) -> list[list[Drops]]:
     group_bytes = job.engine.n_rows * (32 + 16 * len(job.metrics))
     return [_one_pass(job, run) for run in disjoint_runs(groups, job.budget // group_bytes)]
@@ -63,7 +75,8 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
         values = engine.dense(engine.X[:, column : column + 1])
         return np.asarray(values[levels.rows[start : end - 1], 0], np.float64)
 
-    turns = _core.Turns(engine.forest, group_of, levels.starts, column_at_levels, engine.plan)
+    forest = _with_marked_leaves(engine.forest) if engine.is_coarse else engine.forest
+    turns = _core.Turns(forest, group_of, levels.starts, column_at_levels, engine.plan)
     received = {metric: np.zeros((n_rows, len(groups))) for metric in metrics}
     lent = {metric: np.zeros(len(levels.rows)) for metric in metrics}
     own_parts: dict[Method, list[Array]] = {method: [] for method in engine.methods}
@@ -80,7 +93,12 @@ def _one_pass(job: Measurement, groups: list[Group]) -> list[Drops]:
             receivers = rows.start + np.searchsorted(bounds, cells, side="right") - 1
             return receivers, steps[cells, 0], levels.rows[steps[cells, 1]]
 
-        responses = job.align(engine.link(own, rows.start, raw, group_of, locate))
+        if engine.is_coarse:
+            own = engine.predict_again(X, np.arange(rows.start, rows.stop))
+            for part in slices(len(raw), max(1, DENSE_VALUES // X.shape[1])):
+                found = locate(np.arange(part.start, part.stop))
+                raw[part] = engine.predict_again(mix_rows(engine.X, group_of, *found), found[0])
+        responses = engine.link(own, rows.start, raw, group_of, locate)
         pairs = [responses[metric.method] for metric in metrics]
         losses = [m.excess(rows, p[1], bounds, p[0]) for m, p in zip(metrics, pairs, strict=True)]
         return rows, responses, bounds, steps, losses

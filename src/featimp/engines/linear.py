@@ -7,13 +7,21 @@ from scipy import sparse
 
 from featimp import _core
 from featimp.arrays import Array, Floats
-from featimp.engines.compiled import CompiledEngine, ReadModel
+from featimp.engines.compiled import DENSE_VALUES, CompiledEngine, ReadModel
 from featimp.engines.engine import UNSHUFFLED, Moves
+from featimp.engines.mixing import mix_rows
+from featimp.readers.links import across_classes
 from featimp.readers.reading import Linear
 from featimp.runtime.threads import slices
 
+# The sizes of sums, beside a typical row's terms, for which an exchange keeps enough digits.
+LARGEST, SMALLEST = 2.0**10, 2.0**-18
+
 
 class LinearEngine(CompiledEngine):
+    """A row or donor with far larger terms than is typical, or a sum that is far smaller, is added
+    up afresh. So an outlier costs no other row a digit."""
+
     reason = "linear model, updated a term at a time"
     max_tile_rows = 1 << 14
 
@@ -25,20 +33,22 @@ class LinearEngine(CompiledEngine):
         self.intercept = reading.model.intercept
         self.n_outputs = self.weights.shape[1]
 
-        extremes = abs(X).max(axis=0).toarray() if sparse.issparse(X) else [X.max(0), -X.min(0)]
-        sizes = np.max(extremes, axis=0).reshape(-1, 1) * np.abs(self.weights)
-        largest_sum = float((sizes.sum(axis=0) + np.abs(self.intercept)).max())
         is_single = X.dtype == np.float32 and (self.weights.astype(X.dtype) == self.weights).all()
         self.precision = np.float32 if is_single else np.float64
-        self.vote_margin = 8 * largest_sum * float(np.finfo(self.precision).eps)
+        sizes = self._sizes(X)
+        typical = float(np.quantile(sizes[sizes > 0], 0.1, method="lower")) if sizes.any() else 1.0
+        self._is_large = sizes > LARGEST * typical
+        self._most, self._least = 2 * float(sizes[~self._is_large].max()), SMALLEST * typical
+        self.vote_margin = (
+            (4 + len(self.weights) * (not is_single))
+            * self._most
+            * float(np.finfo(self.precision).eps)
+        )
         self.drift = self.vote_margin / 8 if is_single else 0.0
-
-        # Fixed point keeps equal rows tied, unless an outlier would make its grid too coarse.
-        self._shift = 0.0
-        self._own = self._own_sums()
-        if not model.tolerance and largest_sum < 1e5 * np.median(np.abs(self._own)):
-            self._shift = _core.grid_shift(largest_sum)
-            self._own = self._own_sums()
+        # Fixed point keeps equal rows tied.
+        self._shift = 0.0 if model.tolerance else _core.grid_shift(self._most)
+        self._own = self._sums(X)
+        self._own_answers = self._sums_afresh(X, self._own, sizes)
 
     def dense_width(self, moves: Moves) -> int:
         return max(1, int(np.count_nonzero(moves.group_of != UNSHUFFLED)))
@@ -47,24 +57,62 @@ class LinearEngine(CompiledEngine):
         is_sparse = sparse.issparse(self.X)
         columns = np.flatnonzero(moves.group_of != UNSHUFFLED) if is_sparse else slice(None)
         X, first, donors = self.dense_block(rows, moves.donors, columns)
-        own[:] = self._own[rows]
+        own[:] = self._own_answers[rows]
         _core.exchange_terms(
-            X, first, donors, moves.group_of[columns], self.weights[columns], own, self._shift, out
+            X,
+            first,
+            donors,
+            moves.group_of[columns],
+            self.weights[columns],
+            self._own[rows],
+            self._shift,
+            out,
         )
+        is_odd = across_classes(np.maximum, np.abs(out))[..., 0] < self._least
+        if self._is_large.any():
+            is_odd |= (self._is_large[rows] | self._is_large[moves.donors[:, rows]]).T[:, None]
+        cells = np.flatnonzero(is_odd)
+        for part in slices(len(cells), max(1, DENSE_VALUES // self.X.shape[1])):
+            row, group, lane = np.unravel_index(cells[part], is_odd.shape)
+            lenders = moves.donors[lane, rows.start + row]
+            X = mix_rows(self.X, moves.group_of, rows.start + row, group, lenders)
+            out[row, group, lane] = self._sums_afresh(X, self._sums(X), self._sizes(X))
 
     def predict_again(self, X: Any, rows: Array) -> Floats:
         weights = np.asfortranarray(self.weights, self.precision)
         return np.asarray(X @ weights + self.intercept.astype(self.precision), np.float64)
 
-    def _own_sums(self) -> Floats:
-        X, shift = self.X, self._shift
-        sums = np.empty((self.n_rows, self.n_outputs))
+    def _sums_afresh(self, X: Any, sums: Floats, sizes: Floats) -> Floats:
+        """The same for equal rows, however they came about."""
+        is_odd = (sizes > self._most) | (
+            across_classes(np.maximum, np.abs(sums))[:, 0] < self._least
+        )
+        odd, sums = np.flatnonzero(is_odd), sums.copy()
+        sums[odd] = self._sums(X[odd], 0.0)
+        return sums
+
+    def _sizes(self, X: Any) -> Floats:
+        """A bound on each row's sum of absolute terms, for any output."""
+        weights = np.abs(self.weights).max(axis=1)
+        parts = slices(X.shape[0], max(1, DENSE_VALUES * X.shape[0] // max(1, X.size)))
+        sizes = [
+            np.einsum("ij,j->i", abs(X[p]), weights)
+            if not sparse.issparse(X)
+            else abs(X[p]) @ weights
+            for p in parts
+        ]
+        return np.asarray(np.concatenate(sizes) + np.abs(self.intercept).max())
+
+    def _sums(self, X: Any, shift: float | None = None) -> Floats:
+        shift, n_rows = self._shift if shift is None else shift, X.shape[0]
+        sums = np.empty((n_rows, self.n_outputs))
         for output, weights in enumerate(self.weights.T):
             if sparse.issparse(X):
                 terms = X.data * weights[X.indices] + shift - shift
-                rows = np.repeat(np.arange(self.n_rows), np.diff(X.indptr))
-                sums[:, output] = np.bincount(rows, terms, self.n_rows)
+                rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))
+                sums[:, output] = np.bincount(rows, terms, n_rows)
                 continue
-            for part in slices(self.n_rows, max(1, self.tile_cells // len(weights))):
-                sums[part, output] = (X[part] * weights + shift - shift).sum(axis=1)
+            for part in slices(n_rows, max(1, self.tile_cells // len(weights))):
+                terms = np.multiply(X[part], weights, order="C")
+                sums[part, output] = (terms + shift - shift if shift else terms).sum(axis=1)
         return np.asarray(sums + (self.intercept + shift - shift))

@@ -16,7 +16,6 @@ from featimp.readers.reading import Method
 from featimp.runtime.progress import Advance
 from featimp.runtime.threads import run_tasks, slices
 from featimp.scoring.metrics import ColumnMetric, Metric, RowMetric
-from featimp.scoring.target import Classes
 
 MAX_LANES = 16
 # What is kept per row and group may fill this, plus the size of X in float32.
@@ -32,7 +31,6 @@ class Measurement:
 
     engine: Engine
     metrics: Sequence[Metric]
-    classes: Classes | None
     with_errors: bool
     clusters: Indices | None
     n_threads: int
@@ -41,14 +39,6 @@ class Measurement:
     @property
     def budget(self) -> int:
         return SPARE_BYTES + 4 * self.engine.n_rows * min(256, len(self.engine.sources))
-
-    def align(self, responses: Responses) -> Responses:
-        if self.classes is None:
-            return responses
-        return {
-            method: (self.classes.align(method, own), self.classes.align(method, shuffled))
-            for method, (own, shuffled) in responses.items()
-        }
 
     def drops(self, metric: Metric, own: Array, values: Floats, errors: Floats | None) -> Drops:
         return Drops(metric.score(own), values, errors, self.engine.name, self.engine.reason)
@@ -72,8 +62,7 @@ def measure(job: Measurement, groups: Sequence[Group], shuffle: Shuffle) -> list
     """Each metric's drops, for each of as many passes over the rows as memory calls for."""
     engine = job.engine
     kept = {metric.method for metric in job.metrics if isinstance(metric, ColumnMetric)}
-    width = max(engine.n_outputs, len(job.classes.all) if job.classes else 0)
-    lane_bytes = 8 * engine.n_rows * width * len(kept)
+    lane_bytes = 8 * engine.n_rows * engine.n_outputs * len(kept)
     n_lanes = min(MAX_LANES, shuffle.n_repeats, max(1, job.budget // max(1, 2 * lane_bytes)))
     group_bytes = n_lanes * lane_bytes + 8 * engine.n_rows * len(job.metrics) * job.with_errors
     limit = min(job.budget // max(1, group_bytes), MAX_ROW_CELLS // (n_lanes * engine.n_outputs))
@@ -97,7 +86,8 @@ class _Pass:
         self.columns: dict[Method, Array] = {}  # groups by lanes by rows by outputs
 
     def run(self, n_lanes: int) -> list[Drops]:
-        job, target = self.job, self.job.metrics[0].target
+        job = self.job
+        weighted = [m.target for m in self.credits if m.target.weights is not None]
         lent = np.zeros(self.n_rows)
         for repeats, donors in self.shuffle.batches(n_lanes):
             moves = Moves(self.group_of, self.n_groups, donors)
@@ -105,16 +95,16 @@ class _Pass:
             for column_metric in self.column_metrics:
                 self._score_columns(column_metric, moves, repeats)
             self.columns.clear()
-            for lane in donors if self.credits and target.weights is not None else ():
-                lent[lane] += target.shares / self.shuffle.n_repeats
-        lent = target.shares if target.weights is None else lent
+            for lane in donors if weighted else ():
+                lent[lane] += weighted[0].shares / self.shuffle.n_repeats
         results = []
         for metric in job.metrics:
             errors, credits = None, self.credits.pop(metric, None)
             if credits is not None:
                 credits /= self.shuffle.n_repeats
+                shares = metric.target.shares if metric.target.weights is None else lent
                 errors = sampling_errors(
-                    credits, self.totals[metric], metric, lent, self.shuffle.strata, job.clusters
+                    credits, self.totals[metric], metric, shares, self.shuffle.strata, job.clusters
                 )
             results.append(job.drops(metric, self.own[metric.method], self.totals[metric], errors))
         return results
@@ -123,7 +113,7 @@ class _Pass:
         job, kept = self.job, {metric.method for metric in self.column_metrics}
 
         def work(tile: Tile) -> tuple[Tile, Responses, list[Floats]]:
-            responses = job.align(job.engine.respond(moves, tile))
+            responses = job.engine.respond(moves, tile)
             losses = []
             for metric in self.row_metrics:
                 own, shuffled = responses[metric.method]
@@ -200,10 +190,13 @@ class _Pass:
         self, metric: Metric, moves: Moves, tile: Tile, losses: Floats, totals: Floats
     ) -> None:
         credits = self.credits.get(metric)
+        donors = moves.donors[tile.lanes, tile.rows]
+        if metric.groups is not None:  # no row has a part of its own in its group's score
+            donors = np.broadcast_to(np.arange(self.n_rows, dtype=np.int32), donors.shape)
         _core.tally_losses(
             losses,
             tile.rows.start,
-            moves.donors[tile.lanes, tile.rows],
+            donors,
             totals[tile.groups, tile.lanes],
             None if credits is None else credits[:, tile.groups],
         )

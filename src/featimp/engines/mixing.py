@@ -31,6 +31,20 @@ def mix_rows(X: Any, group_of: Positions, rows: Array, groups: Array, donors: Ar
     return type(X)((data, (row, column)), shape=own.shape)
 
 
+def mixed_table(
+    table: Table, group_of: Positions, rows: Array, groups: Array, donors: Array
+) -> Table:
+    """As `mix_rows`, in the table's own type."""
+    if isinstance(table, SparseTable):
+        return SparseTable(mix_rows(table.native, group_of, rows, groups, donors))
+    by_column = {
+        column: np.where(groups == group, donors, rows)
+        for column, group in enumerate(group_of.tolist())
+        if group != UNSHUFFLED
+    }
+    return table.take_rows(rows).borrow(table, by_column)
+
+
 class Mixer:
     """Stacks copies of a table's rows, each with one group swapped, in the table's own type.
 
@@ -52,10 +66,9 @@ class Mixer:
         if isinstance(self._table, SparseTable):
             yield mix_rows(self._table.native, group_of, own, groups.repeat(size), donors)
             return
-        if self._stack is None or self._stacked_rows != rows or len(self._stack) < len(own):
+        if self._stack is None or self._stacked_rows != rows or self._stack.n_rows < len(own):
             self._stack = None  # freed before the next is made
-            stack = self._table.take_rows(own)
-            self._stack = stack.frame if isinstance(stack, FrameTable) else stack.native
+            self._stack = self._table.take_rows(own)
             self._stacked_rows = rows
         changes = [
             (np.flatnonzero(group_of == group), np.flatnonzero((groups == group).repeat(size)))
@@ -64,7 +77,7 @@ class Mixer:
         if isinstance(self._table, FrameTable):
             yield self._mixed_frame(self._table, own, donors, changes)
             return
-        stack, X = self._stack[: len(own)], self._table.native
+        stack, X = self._stack.native[: len(own)], self._table.native
         for columns, places in changes:
             stack[places[:, None], columns] = X[donors[places, None], columns]
         yield stack
@@ -78,13 +91,14 @@ class Mixer:
     def _mixed_frame(
         self, table: FrameTable, own: Array, donors: Array, changes: list[tuple[Array, Array]]
     ) -> Any:
-        frame = self._stack if len(self._stack) == len(own) else self._stack.head(len(own))
-        replaced = []
+        stack = self._stack
+        stack = stack if stack.n_rows == len(own) else stack.take_rows(np.arange(len(own)))
+        by_column = {}
         for columns, places in changes:
             lenders = own.copy()
             lenders[places] = donors[places]
-            replaced += [table.frame[:, int(column)][lenders] for column in columns]
-        return (frame.with_columns(replaced) if replaced else frame.clone()).to_native()
+            by_column |= dict.fromkeys(columns.tolist(), lenders)
+        return stack.borrow(table, by_column).native
 
 
 def _is_same(first: Array, second: Array) -> bool:

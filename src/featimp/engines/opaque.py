@@ -1,8 +1,10 @@
 """Scorers that must be given the model and a whole table, one shuffle at a time."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,17 +21,33 @@ from featimp.scoring.metrics import call_scorer
 from featimp.scoring.scorers import Scorer
 from featimp.scoring.target import Target
 
+Value = TypeVar("Value")
+
 REASON = "the scorer needs the model itself, not just its predictions"
 
 
 def score_opaquely(scorer: Scorer, model: Any, X: Any, target: Target) -> dict[str, float]:
     """Scores by name, since a callable may return several."""
+    target = target if scorer.wants_weights else replace(target, weights=None)
     found = call_scorer(scorer, model, X, target)
     scores = found if isinstance(found, Mapping) else {scorer.name: found}
     for score in scores.values():
         if not isinstance(score, Real) and np.shape(score) != ():
             raise FeatureImportanceError(f"scoring must return a number, got {score!r}")
     return {str(name): float(score) for name, score in scores.items()}
+
+
+def by_name(found: Mapping[str, Mapping[str, Value]]) -> dict[str, Value]:
+    """All scorers' results. A key that several of them give is told apart by the scorer's name."""
+    counts = Counter(key for scores in found.values() for key in scores)
+    named = {
+        key if counts[key] == 1 or key == name else f"{name}_{key}": value
+        for name, scores in found.items()
+        for key, value in scores.items()
+    }
+    if len(named) < counts.total():
+        raise FeatureImportanceError(f"scoring must give distinct names, got {list(counts)}")
+    return named
 
 
 class OpaqueScores:

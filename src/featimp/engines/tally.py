@@ -48,6 +48,11 @@ def sampling_errors(
     row would have been credited leaves each row's influence on the estimate.
     """
     shares = metric.target.shares
+    if metric.groups is not None:
+        totals = _sum_by(metric.groups if clusters is None else clusters, credits) / 2
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = (totals**2).sum(axis=0) * len(totals) / np.float64(len(totals) - 1)
+        return np.column_stack([np.sqrt(variance), np.full(len(variance), len(totals) - 1)])
     drop = _core.column_moments(credits)[0] / 2
     if not isinstance(metric, RowMetric):
         drop[:] = 0  # influences on a column's score are centred already

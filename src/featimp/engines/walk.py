@@ -46,10 +46,14 @@ class WalkEngine(CompiledEngine):
             not rounding * n_trees**0.5 / scale <= tolerance
             or (is_vote_share and forest.smallest_value < SMALLEST_SHARE)
         )
+        # Exact mode has no ordered sums, so there a step that could be far off is predicted again.
+        self.is_coarse = self.is_ordered and (
+            is_vote_share or forest.largest_sum * 2.0**-51 * n_trees**0.5 / scale > model.tolerance
+        )
         if forest.single_precision and not self.is_ordered:
             self.drift = rounding * n_trees**0.5
         self.n_outputs = forest.n_outputs
-        if is_vote_share and forest.n_outputs == 2 and not self.is_ordered:
+        if is_vote_share and forest.n_outputs == 2 and model.tolerance and not self.is_ordered:
             self.n_outputs, self.tie = 1, 0.5
         self._arenas: list[_core.Arena] = []  # those that no thread is using
         self.plan: _core.StripPlan | None = None

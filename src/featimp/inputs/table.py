@@ -1,7 +1,7 @@
 """One view of arrays, frames and sparse matrices that keeps the type a model was trained on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from featimp.arrays import Array, Indices, Matrix
 from featimp.errors import EmptyInputError, FeatureImportanceError, RaggedInputError
+from featimp.inputs.vectors import unmasked
 
 MAX_ROWS = 2**31 - 1
 
@@ -31,6 +32,10 @@ class Table(ABC):
     def take_columns(self, columns: Sequence[int] | Indices) -> Self: ...
 
     @abstractmethod
+    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
+        """A copy in which each column in `donors` has the values of those rows of `source`."""
+
+    @abstractmethod
     def to_matrix(self) -> Matrix:
         """Dense float32 or float64 numbers, with NaN for gaps. It may share the caller's memory."""
 
@@ -42,6 +47,12 @@ class ArrayTable(Table):
     def take_columns(self, columns: Sequence[int] | Indices) -> Self:
         return type(self)(self.native[:, columns])
 
+    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
+        cells = self.native.copy(order="K")
+        for column, rows in donors.items():
+            cells[:, column] = source.native[rows, column]
+        return type(self)(cells)
+
     def to_matrix(self) -> Matrix:
         return _as_floats(self.native, "X")
 
@@ -49,18 +60,23 @@ class ArrayTable(Table):
 class SparseTable(ArrayTable):
     """Held as CSR."""
 
+    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
+        own, by_column = self.native.tocsc(), source.native.tocsc()
+        lent = (by_column[:, [column]][rows] for column, rows in donors.items())
+        order = np.arange(self.n_columns)
+        order[list(donors)] = self.n_columns + np.arange(len(donors))
+        return type(self)(sparse.hstack([own, *lent], format="csc")[:, order].tocsr())
+
     def to_matrix(self) -> Matrix:
         return _as_floats(self.native.toarray(), "X")
 
 
 class FrameTable(Table):
-    """A pandas, Polars or Arrow table."""
+    """A Polars or Arrow table."""
 
     def __init__(self, native: Any) -> None:
-        # Wrapping takes longer than a small fit should, and pandas' labels don't need it.
         self.native = native
-        is_plain = nw.dependencies.is_pandas_dataframe(native) and native.columns.is_unique
-        super().__init__(native, native.columns.tolist() if is_plain else list(self.frame.columns))
+        super().__init__(native, list(self.frame.columns))
 
     @cached_property
     def frame(self) -> nw.DataFrame[Any]:
@@ -73,6 +89,12 @@ class FrameTable(Table):
     def take_columns(self, columns: Sequence[int] | Indices) -> Self:
         return type(self)(self.frame[:, [int(column) for column in columns]].to_native())
 
+    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
+        lent = [source.frame[:, int(column)][rows] for column, rows in donors.items()]
+        return type(self)(
+            (self.frame.with_columns(lent) if lent else self.frame.clone()).to_native()
+        )
+
     def to_matrix(self) -> Matrix:
         if all(dtype in (nw.Float32, nw.Float64) for dtype in self.frame.schema.values()):
             whole = self.frame.to_numpy()
@@ -80,18 +102,48 @@ class FrameTable(Table):
                 return _as_floats(whole, "X")
         matrix = np.empty((self.n_rows, self.n_columns), order="F")
         for position, column in enumerate(self.frame.iter_columns()):
-            if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-                column = column.cast(nw.Float64)
-            values = column.to_numpy()
-            if values.dtype == object:
-                values = np.where(column.is_null().to_numpy(), np.nan, values)
-            matrix[:, position] = _as_floats(values, f"column {column.name!r}")
+            matrix[:, position] = _as_floats(cells_of(column), f"column {column.name!r}")
         return matrix
 
 
-def as_table(X: Any) -> Table:
+class PandasTable(FrameTable):
+    """By position throughout, since a label may be anything, even NaN."""
+
+    def __init__(self, native: Any) -> None:
+        Table.__init__(self, native, native.columns.tolist())
+
+    @cached_property
+    def frame(self) -> nw.DataFrame[Any]:
+        named = self.native.set_axis([str(label) for label in self.labels or ()], axis=1)
+        frame: nw.DataFrame[Any] = nw.from_native(named, eager_only=True)
+        return frame
+
+    def take_rows(self, rows: Array) -> Self:
+        return type(self)(self.native.take(rows))
+
+    def take_columns(self, columns: Sequence[int] | Indices) -> Self:
+        return type(self)(self.native.take(columns, axis=1))
+
+    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
+        frame = self.native.copy(deep=False)
+        for column, rows in donors.items():
+            frame.isetitem(column, source.native.iloc[rows, column].set_axis(frame.index))
+        return type(self)(frame)
+
+
+def cells_of(column: nw.Series[Any]) -> Array:
+    """With NaN for gaps. Arrow refuses to cast large integers to floats, so that is left to NumPy."""
+    values = column.to_numpy()
+    return (
+        np.where(column.is_null().to_numpy(), np.nan, values) if values.dtype == object else values
+    )
+
+
+def as_table(X: Any, more_axes: bool = False) -> Table:
     """Wrap an array, a list of rows, a frame or a sparse matrix, without copying it."""
     table = X if isinstance(X, Table) else _wrap(X)
+    if len(table.native.shape) > 2 and not more_axes:
+        raise _not_a_table(table.native)
     if table.n_rows == 0 or table.n_columns == 0:
         raise EmptyInputError(
             f"X must have rows and columns, got shape ({table.n_rows}, {table.n_columns})"
@@ -107,18 +159,22 @@ def _wrap(X: Any) -> Table:
     if hasattr(type(X), "collect_schema") and not hasattr(X, "shape"):
         raise FeatureImportanceError("X must be in memory, got a lazy frame: call .collect() first")
     if nw.dependencies.is_into_dataframe(X):
+        X = X.to_native() if hasattr(type(X), "to_native") else X
+        is_pandas = nw.dependencies.is_pandas_dataframe(X) and X.columns.is_unique
         try:
-            return FrameTable(X.to_native() if hasattr(type(X), "to_native") else X)
+            return PandasTable(X) if is_pandas else FrameTable(X)
         except nw.exceptions.DuplicateError as error:
             raise FeatureImportanceError(f"X has duplicate feature names. {error}") from None
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
-    array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
-    if array.ndim != 2:
-        raise FeatureImportanceError(
-            f"X must be rows by columns, got {type(X).__name__} of shape {array.shape}"
-        )
+    array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))
+    if array.ndim < 2:
+        raise _not_a_table(X)
     return ArrayTable(array)
+
+
+def _not_a_table(X: Any) -> FeatureImportanceError:
+    return FeatureImportanceError(
+        f"X must be rows by columns, got {type(X).__name__} of shape {np.shape(X)}"
+    )
 
 
 def _from_rows(rows: Sequence[Any]) -> Array:
@@ -131,12 +187,15 @@ def _from_rows(rows: Sequence[Any]) -> Array:
                 f"every row of X must have {lengths[0]} values like the first, "
                 f"got {length} in row {position}"
             )
+    rows = [unmasked(row) for row in rows]
     array = np.asarray(rows)
     # NumPy would turn the numbers beside a string into strings.
     return np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array
 
 
 def _as_floats(values: Array, name: str) -> Matrix:
+    if values.ndim > 2:
+        raise _not_a_table(values)
     if values.dtype in (np.float32, np.float64) and values.flags.aligned:
         return values
     if values.dtype.kind in "cmM":

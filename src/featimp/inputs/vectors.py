@@ -1,5 +1,6 @@
 """Arguments with one entry per row: targets, weights and labels."""
 
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -55,7 +56,7 @@ def as_codes(labels: Any, n_rows: int, name: str) -> Indices | None:
 
 def as_rows(rows: Any, n_rows: int, name: str) -> Indices:
     """Positions of rows, from positions or a mask."""
-    given = np.asarray(rows)
+    given = np.asarray(unmasked(rows))
     if given.dtype == np.bool_ and given.shape == (n_rows,):
         return np.flatnonzero(given)
     expected = f"{name} must be a mask, or integers from 0 to {n_rows - 1}"
@@ -93,7 +94,7 @@ def _per_row(values: Any, name: str, n_rows: int) -> Array:
     if not isinstance(values, np.ndarray):
         wrapped = nw.from_native(values, allow_series=True, eager_only=True, pass_through=True)
         array = wrapped.to_numpy() if isinstance(wrapped, nw.Series | nw.DataFrame) else values
-    array = np.asarray(array)
+    array = np.asarray(unmasked(array))
     if array.ndim == 0:
         raise FeatureImportanceError(f"{name} must have one value per row of X, got {values!r}")
     if array.size == 0:
@@ -108,6 +109,24 @@ def _per_row(values: Any, name: str, n_rows: int) -> Array:
             f"{name} must have no missing values, got NaN in row {np.nonzero(gaps)[0][0]}"
         )
     return array
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array as a plain one, with a gap of its own type in each masked cell."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    mask, kind = values.recordmask, values.dtype.kind
+    if not mask.any():
+        return values.data
+    if kind in "mM":
+        return np.where(mask, np.array("NaT", values.dtype), values.data)
+    dtype = np.result_type(values.dtype, np.float32) if kind in "biufc" else object
+    return np.where(mask, np.nan, values.data.astype(dtype))
+
+
+def is_count(value: Any, least: float = 1) -> bool:
+    """Whether it is an integer of at least `least`. True is a flag, and no count."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def is_gap(value: Any) -> bool:

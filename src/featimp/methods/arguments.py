@@ -12,13 +12,13 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Features, choose_features, column_names
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
+from featimp.readers.identity import is_classifier
 from featimp.results.importances import Importances
-from featimp.scoring.caller import classifies
+from featimp.scoring.by_group import GroupScorer
 from featimp.scoring.scorers import (
     Scorer,
     Scoring,
     Scorings,
-    accepts_weights,
     as_scorers,
     is_several,
 )
@@ -29,7 +29,7 @@ from featimp.scoring.target import Target
 class Problem:
     table: Table
     target: Target
-    labels: Array | None  # every class in y, for a classifier
+    labels: Array | None  # every class in y, where classes are predicted or scored
     features: Features
     scorers: list[Scorer]
     is_several: bool
@@ -44,7 +44,13 @@ class Problem:
         fitted = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
         if fitted is None or self.table.labels is None or len(fitted) != self.table.n_columns:
             return self
-        expected, given = _comparable(fitted), _comparable(self.table.labels)
+        expected, given = list(map(str, fitted)), list(map(str, self.table.labels))
+        if not hasattr(model, "feature_names_in_") and expected == list(
+            map(str, range(len(given)))
+        ):
+            return self  # CatBoost's names for columns that had none
+        if not any(" " in name for name in expected):  # as LightGBM stores them
+            given = [name.replace(" ", "_") for name in given]
         positions = {name: position for position, name in enumerate(given)}
         if all(positions.get(name, at) == at for at, name in enumerate(expected)):
             return self
@@ -67,7 +73,7 @@ def as_problem(
     y: Any,
     sample_weight: Any,
     scoring: Scoring | Scorings,
-    default: Callable[[Any], Scorer],
+    default: Callable[[Any, Target], Scorer],
     feature_names: Iterable[Any] | None,
     features: FeatureChoice,
 ) -> Problem:
@@ -75,19 +81,23 @@ def as_problem(
         raise FeatureImportanceError(
             f"estimator must be an instance, such as {model.__name__}(), got the class"
         )
-    table = as_table(X)
-    scorers = as_scorers(scoring, lambda: default(model))
-    needs_y = y is not None or any(scorer.methods for scorer in scorers)
-    values = as_target(y, table.n_rows) if needs_y else None
+    table = as_table(X, more_axes=True)
+    values = None if y is None else as_target(y, table.n_rows)
     weights = as_weights(sample_weight, table.n_rows)
     target = Target(y if hasattr(y, "iloc") else values, values, weights, table.n_rows)
-    for scorer in scorers if weights is not None else ():
-        if not (accepts_weights(model.score) if scorer.name == "score" else scorer.takes_weights):
+    scorers = as_scorers(scoring, lambda: default(model, target))
+    for scorer in scorers:
+        if scorer.methods and y is None:
+            as_target(y, table.n_rows)
+        if isinstance(scorer.call, GroupScorer):
+            scorer.call.check_length(table.n_rows)
+        if weights is not None and scorer.wants_weights and not scorer.takes_weights:
             raise FeatureImportanceError(
                 f"sample_weight needs a scorer that takes it, got {scorer.name!r}"
             )
     names = column_names(table.n_columns, table.labels, feature_names)
-    labels = target.labels if target.is_single and classifies(model) else None
+    has_classes = is_classifier(model) or any(scorer.compares_classes for scorer in scorers)
+    labels = target.labels if has_classes and target.could_be_classes else None
     chosen = choose_features(names, features)
     return Problem(table, target, labels, chosen, scorers, is_several(scoring))
 
@@ -104,7 +114,3 @@ def draw_seeds(random_state: Seed | np.random.Generator, count: int) -> list[int
             f"got {random_state!r}"
         ) from None
     return [int(generator.randint(2**31, dtype=np.int64)) for _ in range(count)]
-
-
-def _comparable(names: Iterable[Any]) -> list[str]:
-    return [str(name).replace(" ", "_") for name in names]  # as LightGBM stores them

@@ -1,5 +1,6 @@
 """Which rows each tree of a forest was not trained on."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.table import Table
 from featimp.inputs.vectors import as_outputs, as_target
+from featimp.readers.encoding import unreadable_on_error
 from featimp.readers.identity import kind_of
+from featimp.readers.reading import Unreadable
 from featimp.readers.sklearn_forests import FORESTS, leaf_values
 from featimp.trees.bags import checksum
 from featimp.trees.base import TreeModel
@@ -32,13 +35,22 @@ def out_of_bag_mask(forest: Any, table: Table, y: Any) -> NDArray[np.uint8]:
             f"got {type(forest).__name__}"
         )
     check_is_fitted(forest)
-    is_ours = isinstance(forest, TreeModel)
-    if not (forest._bags if is_ours else forest._n_samples_bootstrap):
+    try:
+        with unreadable_on_error(
+            f"featimp can't tell which rows this {type(forest).__name__} drew"
+        ):
+            is_ours, is_balanced = isinstance(forest, TreeModel), hasattr(forest, "samplers_")
+            has_bags = forest._bags if is_ours else is_balanced or forest._n_samples_bootstrap
+            n_rows = table.n_rows
+            if has_bags and not is_balanced:
+                n_rows = forest._bags.n_rows if is_ours else forest._n_samples
+    except Unreadable as error:
+        raise FeatureImportanceError(str(error)) from None
+    if not has_bags:
         raise FeatureImportanceError(
             "forest must be fitted with bootstrap=True to have out-of-bag rows, got "
             f"{type(forest).__name__} without a bootstrap"
         )
-    n_rows = forest._bags.n_rows if is_ours else forest._n_samples
     if table.n_rows != n_rows:
         raise LengthMismatchError(
             f"X must be the {n_rows} rows that the forest was trained on, got {table.n_rows} rows"
@@ -85,12 +97,29 @@ def _own_mask(forest: Any, table: Table, targets: Floats) -> NDArray[np.uint8] |
 def _sklearn_mask(forest: Any, table: Table, targets: Floats) -> NDArray[np.uint8] | None:
     matrix, outputs = forest._validate_X_predict(table.native), _spread(forest, targets)
     mask = np.empty((len(forest.estimators_), table.n_rows), np.uint8)
-    for index, drawn in enumerate(forest._get_estimators_indices()):
+    for index, drawn in enumerate(_drawn_rows(forest)):
+        if drawn.max() >= table.n_rows:
+            return None
         counts = np.bincount(drawn, minlength=table.n_rows)
         mask[index] = counts == 0
         if index < _CHECKED_TREES and not _grew_on(forest, index, matrix, outputs, counts):
             return None
     return mask
+
+
+def _drawn_rows(forest: Any) -> Iterator[Array]:
+    if not hasattr(forest, "samplers_"):
+        yield from forest.estimators_samples_
+        return
+    # imbalanced-learn's forest draws each bootstrap from what that tree's sampler kept.
+    for sampler, member in zip(forest.samplers_, forest.estimators_, strict=True):
+        kept = sampler.sample_indices_
+        if forest.bootstrap:
+            n_draws = (
+                round(member.tree_.weighted_n_node_samples[0]) if forest.max_samples else len(kept)
+            )
+            kept = kept[np.random.RandomState(member.random_state).randint(len(kept), size=n_draws)]
+        yield kept
 
 
 def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Array) -> bool:
@@ -103,13 +132,16 @@ def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Arra
     def by_leaf(amounts: Array) -> Array:
         return np.asarray(np.bincount(reached, amounts, tree.node_count)[is_leaf])
 
-    rows, masses = by_leaf(counts > 0), by_leaf(counts)
+    masses = by_leaf(counts)
+    rows = masses if hasattr(forest, "samplers_") else by_leaf(counts > 0)  # a sampler repeats rows
     if values.shape[1] != outputs.shape[1] or np.any(rows < tree.n_node_samples[is_leaf]):
         return False
     # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
     is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
     if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
-        has_weights = forest._sample_weight is not None or forest.class_weight is not None
+        has_weights = (
+            getattr(forest, "_sample_weight", None) is not None or forest.class_weight is not None
+        )
         return has_weights or not is_mean
     # One mixture of the outputs tests them all.
     mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))

@@ -1,27 +1,25 @@
 """Boruta (Kursa and Rudnicki 2010): keep the features that beat shuffled copies of the columns."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, stats
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from scipy import stats
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from featimp.arrays import Array, Floats, Indices, Seed
+from featimp.arrays import Array, Floats, Seed
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import FrameTable, SparseTable, Table, as_table
-from featimp.inputs.vectors import as_target, as_weights
+from featimp.inputs.table import Table, as_table
+from featimp.inputs.vectors import as_target, as_weights, is_count
+from featimp.methods.shadows import Shadowed
 from featimp.runtime.progress import progress_bar
 from featimp.trees.estimators import RandomForestClassifier, RandomForestRegressor
 
-# The best of fewer shadows than this is too easy to beat by chance.
-MIN_SHADOWS = 5
 # Whole numbers with more distinct values than this are counts or amounts, not classes.
 MAX_CLASSES = 32
 
@@ -79,7 +77,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Run rounds until every feature is decided, or `max_iter` of them."""
         self._check_parameters()
         if y is None:
@@ -89,11 +87,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         table = self._table(X, reset=True)
         target = as_target(y, table.n_rows)
         model = self._default_forest(target) if self.estimator is None else self.estimator
-        weights = as_weights(sample_weight, table.n_rows)
-        if weights is not None and not has_fit_parameter(model, "sample_weight"):
-            raise FeatureImportanceError(
-                f"sample_weight needs an estimator whose fit takes it, got {type(model).__name__}"
-            )
+        rounds = Shadowed(model, table, target, as_weights(sample_weight, table.n_rows), fit_params)
         seeds = check_random_state(self.random_state)
         level = self.alpha / table.n_columns
         hits = np.zeros(table.n_columns, dtype=np.int64)
@@ -103,10 +97,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
             while len(history) < self.max_iter and (undecided := ~confirmed & ~rejected).any():
                 playing = np.flatnonzero(~rejected)
                 seed = seeds.randint(2**31 - 1)
-                shadowed = _with_shadows(table, playing, np.random.default_rng(seed))
-                real, shadows = np.split(
-                    _importances(model, shadowed, target, weights, seed), [len(playing)]
-                )
+                real, shadows = rounds.importances(playing, seed)
                 hits[playing] += real > shadows.max()
                 history.append(np.full(table.n_columns, np.nan))
                 history[-1][playing] = real
@@ -139,7 +130,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         return as_table(validate_data(self, X, reset=reset, skip_check_array=is_frame, **options))
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
+        if not is_count(self.max_iter):
             raise FeatureImportanceError(
                 f"max_iter must be a positive integer, got {self.max_iter!r}"
             )
@@ -161,41 +152,3 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _with_shadows(table: Table, playing: Indices, rng: np.random.Generator) -> Any:
-    """The columns in play, then every column in an order of its own, in the table's own type."""
-    # Rejected features keep their shadows: the noise still in play is the luckiest of all the
-    # columns, and would easily beat the best of a few.
-    sources = np.arange(max(table.n_columns, MIN_SHADOWS)) % table.n_columns
-    orders = (rng.permutation(table.n_rows) for _ in sources)
-    if isinstance(table, FrameTable):
-        columns = list(nw.maybe_reset_index(table.frame).iter_columns())
-        shadows = [nw.maybe_reset_index(columns[source][next(orders)]) for source in sources]
-        columns = [columns[position] for position in playing] + shadows
-        named: list[Any] = [column.alias(f"x{i}").to_frame() for i, column in enumerate(columns)]
-        return nw.concat(named, how="horizontal").to_native()
-    if isinstance(table, SparseTable):
-        by_column = table.native.tocsc()
-        shadows = [by_column[:, [source]][next(orders)] for source in sources]
-        return sparse.hstack([by_column[:, playing], *shadows], format="csr")
-    both = np.asfortranarray(table.native)[:, np.concatenate([playing, sources])]
-    for shadow in both.T[len(playing) :]:
-        shadow[:] = shadow[next(orders)]
-    return both
-
-
-def _importances(model: Any, X: Any, y: Array, weights: Floats | None, seed: int) -> Floats:
-    model = clone(model)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=seed)
-    model.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
-    if (importances := getattr(model, "feature_importances_", None)) is not None:
-        return np.asarray(importances, dtype=np.float64)
-    if not hasattr(model, "coef_"):
-        raise FeatureImportanceError(
-            "estimator must have feature_importances_ or coef_ once fitted, "
-            f"got {type(model).__name__}"
-        )
-    deviation = StandardScaler(with_mean=False).fit(X).var_ ** 0.5
-    return np.asarray(np.linalg.norm(np.atleast_2d(model.coef_), axis=0) * deviation)

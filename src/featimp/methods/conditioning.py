@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from featimp.arrays import Floats, Indices
 from featimp.inputs.features import Group
-from featimp.inputs.table import Table
+from featimp.inputs.table import Table, as_table
 from featimp.runtime.threads import map_tasks, slices
 from featimp.trees.estimators import DecisionTreeRegressor
 
@@ -19,7 +19,7 @@ _QUICK_CELLS = 5_000_000  # Ctrl-C waits for a tree on another thread
 
 class Conditioner:
     def __init__(self, table: Table, within: Indices | None) -> None:
-        self._table, self._within = table, within
+        self._table, self._within = as_table(table), within
         self._ranked = DecisionTreeRegressor()._rank(table)
 
     def each(self, groups: Sequence[Group], n_threads: int) -> Iterator[Indices]:

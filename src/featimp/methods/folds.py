@@ -1,28 +1,26 @@
 """Cross-validation: checked splits, a fresh fit on each, and the uncertainty across them."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
-from sklearn.pipeline import Pipeline
-from sklearn.utils.multiclass import type_of_target
 
 from featimp.arrays import Floats, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError
 from featimp.inputs.vectors import as_codes, as_rows, as_weights
 from featimp.methods.arguments import Problem
+from featimp.methods.fitting import Fitter, unfitted
 from featimp.methods.study import Scored
+from featimp.readers.identity import estimator_type
 from featimp.results.importances import Uncertainty
 from featimp.runtime.jobs import worker_count
-from featimp.scoring.caller import Caller, classifies
-from featimp.scoring.scorers import accepts_weights
-from featimp.scoring.target import model_classes
+from featimp.scoring.caller import Caller
+from featimp.scoring.views import model_classes
 from featimp.trees.base import TreeModel
+from featimp.trees.numerals import may_spell_numbers
 from featimp.trees.ranked import Ranked
 
 _ranking = threading.Lock()
@@ -32,26 +30,28 @@ class Folds:
     """Fits copies of one model on the splits of one problem. Our trees rank the columns once."""
 
     def __init__(
-        self, estimator: Any, problem: Problem, cv: Any, groups: Any, fit_weight: Any
+        self,
+        estimator: Any,
+        problem: Problem,
+        cv: Any,
+        groups: Any,
+        fit_weight: Any,
+        fit_params: Mapping[str, Any] | None,
     ) -> None:
-        if not hasattr(estimator, "fit"):
-            raise FeatureImportanceError(
-                f"estimator must be a model with a fit method, got {estimator!r}"
-            )
-        self.estimator, self.problem = clone(estimator, safe=False), problem
-        self.splits = _checked_splits(cv, groups, problem)
-        self.is_ours = isinstance(estimator, TreeModel) and type(estimator).fit is TreeModel.fit
-        self._ranked: Ranked | None = None
-        self._weights = problem.target.weights
+        weights, n_rows = problem.target.weights, problem.table.n_rows
         if fit_weight is not None:
-            n_rows = problem.table.n_rows
-            self._weights = (
-                None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
-            )
+            weights = None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
+        self.problem, self.splits = problem, _checked_splits(cv, groups, estimator, problem)
+        self.is_ours = (
+            isinstance(estimator, TreeModel)
+            and type(estimator).fit is TreeModel.fit
+            and not fit_params
+        )
+        self._ranked: Ranked | None = None
         for fold, (train, test) in enumerate(self.splits):
-            _check_some_weight(self._weights, train, f"training row of split {fold}")
+            _check_some_weight(weights, train, f"training row of split {fold}")
             _check_some_weight(problem.target.weights, test, f"test row of split {fold}")
-        self._weight_name = "" if self._weights is None else _weight_argument(estimator)
+        self.fitter = Fitter(estimator, problem.table, problem.target, weights, groups, fit_params)
 
     def __getstate__(self) -> dict[str, Any]:
         # Ranking again where it lands costs less than sending the ranks.
@@ -63,20 +63,28 @@ class Folds:
     def fit(self, fold: int, columns: Indices | None = None) -> Scored:
         """A model fitted on the fold's training rows, with its test rows."""
         (train, test), problem = self.splits[fold], self.problem
-        table = problem.table if columns is None else problem.table.take_columns(columns)
-        model, trained_on = clone(self.estimator, safe=False), problem.target.take(train)
+        model, narrow = (
+            unfitted(self.fitter.estimator),
+            self.fitter.narrower(train, columns),
+        )
         if self.is_ours:
             with _ranking:
                 self._ranked = self._ranked or model._rank(problem.table)
-            chosen = np.arange(table.n_columns) if columns is None else columns
-            model._fit_ranked(self._ranked, problem.target.values, self._weights, train, chosen)
+        # Whether text is read as numbers must depend on the training rows alone.
+        if self._ranked and not any(map(may_spell_numbers, self._ranked.encoding.levels.values())):
+            chosen = np.arange(problem.table.n_columns) if columns is None else columns
+            model._fit_ranked(
+                self._ranked, problem.target.values, self.fitter.weights, train, chosen
+            )
         else:
-            weights = {} if self._weights is None else {self._weight_name: self._weights[train]}
-            model.fit(table.take_rows(train).native, trained_on.given, **weights)
-        labels = problem.target.labels if trained_on.is_single and classifies(model) else None
-        caller = Caller(model, model_classes(model, trained_on, labels))
+            self.fitter.fit(model, train, narrow)
+        table, scorers = (
+            narrow(problem.table.take_rows(test)),
+            [s.take(test) for s in problem.scorers],
+        )
+        classes = model_classes(model, table, problem.target.take(train), problem.labels, scorers)
         return Scored(
-            caller, table.take_rows(test), problem.target.take(test), labels, problem.scorers
+            Caller(model, classes), table, problem.target.take(test), problem.labels, scorers
         )
 
     def uncertainty(self, values: Floats) -> Uncertainty | str:
@@ -91,9 +99,11 @@ class Folds:
         )
 
 
-def _checked_splits(cv: Any, groups: Any, problem: Problem) -> list[tuple[Indices, Indices]]:
+def _checked_splits(
+    cv: Any, groups: Any, model: Any, problem: Problem
+) -> list[tuple[Indices, Indices]]:
     n_rows, y = problem.table.n_rows, problem.target.values
-    is_stratified = problem.labels is not None and type_of_target(y) in ("binary", "multiclass")
+    is_stratified = problem.labels is not None and estimator_type(model) in (None, "classifier")
     codes = as_codes(groups, n_rows, "groups")
     if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
         raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
@@ -105,7 +115,8 @@ def _checked_splits(cv: Any, groups: Any, problem: Problem) -> list[tuple[Indice
         raise FeatureImportanceError(
             f"cv must be an integer, a splitter or a list of (train, test) pairs, got {cv!r}"
         )
-    pairs = cv.split(problem.table.native, y, groups) if hasattr(cv, "split") else cv
+    given = () if groups is None else (groups,)
+    pairs = cv.split(problem.table.native, y, *given) if hasattr(cv, "split") else cv
     splits = [_checked_split(pair, fold, n_rows) for fold, pair in enumerate(pairs)]
     if not splits:
         raise EmptyInputError("cv must give at least one split, got none")
@@ -119,6 +130,8 @@ def _checked_split(pair: Any, fold: int, n_rows: int) -> tuple[Indices, Indices]
         )
     sides = []
     for name, given in zip(("training", "test"), pair, strict=True):
+        if isinstance(given, list | tuple) and given and all(np.ndim(part) == 1 for part in given):
+            given = np.concatenate(given)  # skfolio gives a split's test folds one by one
         sides.append(as_rows(given, n_rows, f"the {name} rows of split {fold}"))
         if not sides[-1].size:
             raise EmptyInputError(f"split {fold} must have {name} rows, got none")
@@ -128,21 +141,6 @@ def _checked_split(pair: Any, fold: int, n_rows: int) -> tuple[Indices, Indices]
 def _check_some_weight(weights: Floats | None, rows: Indices, which: str) -> None:
     if weights is not None and not weights[rows].any():
         raise FeatureImportanceError(f"some {which} must have a positive weight, got all zeros")
-
-
-def _weight_argument(model: Any) -> str:
-    """The keyword by which `model.fit` takes weights."""
-    if not get_config()["enable_metadata_routing"]:
-        if isinstance(model, Pipeline):
-            return f"{model.steps[-1][0]}__{_weight_argument(model[-1])}"
-        if getattr(model.fit, "__module__", "") == "sklearn.model_selection._search":
-            return _weight_argument(model.estimator)
-    if not accepts_weights(model.fit):
-        raise FeatureImportanceError(
-            f"weights need a model whose fit takes sample_weight, got {type(model).__name__}. "
-            "Pass fit_weight=False to weight only the score"
-        )
-    return "sample_weight"
 
 
 def mean_of_defined(scores: Iterable[float]) -> float:

@@ -1,6 +1,7 @@
 """Mean decrease accuracy: permutation importance in each fold of a cross-validation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from featimp.results.importances import Importances
 from featimp.runtime.jobs import run_jobs
 from featimp.runtime.progress import Advance, progress_bar
 from featimp.runtime.threads import thread_count
-from featimp.scoring.scorers import Scoring, Scorings, refit_default
+from featimp.scoring.defaults import refit_default
+from featimp.scoring.scorers import Scoring, Scorings
 
 _FIT_SHARE = 0.8  # of a fold's time, for the progress bar
 
@@ -35,6 +37,7 @@ def mean_decrease_accuracy(
     relative: bool = True,
     sample_weight: Any = None,
     fit_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     features: FeatureChoice = None,
     feature_names: Iterable[Any] | None = None,
     within: Any = None,
@@ -66,13 +69,22 @@ def mean_decrease_accuracy(
         Weights both the fit and the score.
     fit_weight : array-like or False
         Other weights, or none, for the fit alone.
+    fit_params : dict
+        Passed to `fit`. Values with an entry per row follow their rows.
 
     Returns
     -------
     Importances with a value per fold, or with several scorers a dict of them by name
     """
     problem = as_problem(
-        estimator, X, y, sample_weight, scoring, refit_default, feature_names, features
+        estimator,
+        X,
+        y,
+        sample_weight,
+        scoring,
+        partial(refit_default, groups=groups),
+        feature_names,
+        features,
     )
     best = {scorer.name: scorer.best for scorer in problem.scorers}
     if relative and (unknown := [name for name, value in best.items() if value is None]):
@@ -82,7 +94,7 @@ def mean_decrease_accuracy(
         )
     strata = as_codes(within, problem.table.n_rows, "within")
     shuffling = Shuffling(n_repeats, strata, conditional, engine)
-    folds = Folds(estimator, problem, cv, groups, fit_weight)
+    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
     if all(len(test) == 1 for _, test in folds.splits):
         raise FeatureImportanceError(
             "cv must give several test rows to shuffle among, got one in every split"

@@ -13,7 +13,8 @@ from featimp.methods.arguments import as_problem, draw_seeds
 from featimp.methods.bagging import out_of_bag_mask
 from featimp.methods.permutation import shuffle_fitted
 from featimp.methods.study import Repeats, Shuffling
-from featimp.scoring.scorers import Scoring, Scorings, refit_default
+from featimp.scoring.defaults import refit_default
+from featimp.scoring.scorers import Scoring, Scorings
 
 
 def oob_permutation_importance(

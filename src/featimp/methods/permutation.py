@@ -1,6 +1,7 @@
 """Permutation importance of a fitted model, on held-out or out-of-bag rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,15 +13,16 @@ from featimp.arrays import Indices, Seed
 from featimp.engines.choice import EngineChoice
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice
-from featimp.inputs.vectors import as_codes
+from featimp.inputs.vectors import as_codes, is_count
 from featimp.methods.arguments import Problem, as_problem, draw_seeds
 from featimp.methods.study import Repeats, Scored, Shuffling, Study
 from featimp.readers import as_estimator
 from featimp.results.importances import Importances, Uncertainty
 from featimp.runtime.progress import progress_bar
 from featimp.scoring.caller import Caller
-from featimp.scoring.scorers import Scoring, Scorings, own_score
-from featimp.scoring.target import model_classes
+from featimp.scoring.defaults import own_score
+from featimp.scoring.scorers import Scoring, Scorings
+from featimp.scoring.views import model_classes
 
 
 def permutation_importance(
@@ -86,6 +88,8 @@ def permutation_importance(
     """
     model = as_estimator(estimator)
     problem = as_problem(model, X, y, sample_weight, scoring, own_score, feature_names, features)
+    if not problem.is_several:  # nothing is routed to a lone scorer: it is given the weights
+        problem = replace(problem, scorers=[replace(problem.scorers[0], wants_weights=True)])
     n_rows = problem.table.n_rows
     shuffling = Shuffling(n_repeats, as_codes(within, n_rows, "within"), conditional, engine)
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
@@ -118,24 +122,26 @@ def shuffle_fitted(
     rows: Indices | None,
     voters: NDArray[np.uint8] | None = None,
 ) -> Any:
-    table, target = problem.table, problem.target
-    caller = Caller(model, model_classes(model, target, problem.labels))
+    table, target, scorers = problem.table, problem.target, problem.scorers
+    caller = Caller(model, model_classes(model, table, target, problem.labels, scorers))
     if rows is not None:
+        scorers = [scorer.take(rows) for scorer in scorers]
         table, target, shuffling = table.take_rows(rows), target.take(rows), shuffling.take(rows)
         clusters = None if clusters is None else clusters[rows]
         voters = None if voters is None else voters[:, rows]
-    scored = Scored(caller, table, target, problem.labels, problem.scorers)
+    scored = Scored(caller, table, target, problem.labels, scorers)
     study = Study(scored, shuffling, generator, True, clusters, voters)
     with progress_bar(1, "Shuffling", progress) as advance:
         found = study.spread(problem.features.groups, n_jobs, advance)
 
-    sampled = "over the sampling of " + ("rows" if clusters is None else "clusters")
+    units = {scorer.name: getattr(scorer.call, "unit", "rows") for scorer in scorers}
     results = {}
     for name, drops in found.items():
         uncertainty: Uncertainty | str = (
             f"each row's part in the score {name!r} is unknown, as it isn't a compiled one"
         )
         if drops.errors is not None:
+            sampled = f"over the sampling of {units[name] if clusters is None else 'clusters'}"
             uncertainty = Uncertainty(drops.errors[:, 0].copy(), drops.errors[:, 1].copy(), sampled)
         results[name] = Importances(
             problem.features.names,
@@ -155,7 +161,7 @@ def shuffle_fitted(
 def _sample_size(max_samples: Any, n_rows: int) -> int:
     count = 0
     if isinstance(max_samples, Integral):
-        count = int(max_samples)
+        count = int(max_samples) * is_count(max_samples)
     elif isinstance(max_samples, Real) and 0 < float(max_samples) <= 1:
         count = int(float(max_samples) * n_rows)
     if not 0 < count <= n_rows:

@@ -1,6 +1,7 @@
 """Importance by refitting on other columns: each feature alone, or all but each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from featimp.results.importances import Importances
 from featimp.runtime.jobs import run_jobs
 from featimp.runtime.progress import Advance, progress_bar
 from featimp.runtime.threads import thread_count
-from featimp.scoring.scorers import Scoring, Scorings, refit_default
+from featimp.scoring.defaults import refit_default
+from featimp.scoring.scorers import Scoring, Scorings
 
 # A fold, some columns, and whether the model gets those alone or all but those.
 Refit = tuple[int, Group, bool]
@@ -30,6 +32,7 @@ def single_feature_importance(
     scoring: Scoring | Scorings = None,
     sample_weight: Any = None,
     fit_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     features: FeatureChoice = None,
     feature_names: Iterable[Any] | None = None,
     n_jobs: int | None = None,
@@ -42,9 +45,16 @@ def single_feature_importance(
     as in `mean_decrease_accuracy`.
     """
     problem = as_problem(
-        estimator, X, y, sample_weight, scoring, refit_default, feature_names, features
+        estimator,
+        X,
+        y,
+        sample_weight,
+        scoring,
+        partial(refit_default, groups=groups),
+        feature_names,
+        features,
     )
-    folds = Folds(estimator, problem, cv, groups, fit_weight)
+    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
     scores = _refit(folds, problem.features.groups, True, n_jobs, progress)
     return problem.package(
         {
@@ -64,6 +74,7 @@ def drop_column_importance(
     scoring: Scoring | Scorings = None,
     sample_weight: Any = None,
     fit_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     features: FeatureChoice = None,
     feature_names: Iterable[Any] | None = None,
     n_jobs: int | None = None,
@@ -75,12 +86,19 @@ def drop_column_importance(
     `mean_decrease_accuracy`.
     """
     problem = as_problem(
-        estimator, X, y, sample_weight, scoring, refit_default, feature_names, features
+        estimator,
+        X,
+        y,
+        sample_weight,
+        scoring,
+        partial(refit_default, groups=groups),
+        feature_names,
+        features,
     )
     for name, group in zip(problem.features.names, problem.features.groups, strict=True):
         if len(group) == problem.table.n_columns:
             raise FeatureImportanceError(f"X must have a column left without {name!r}, got none")
-    folds = Folds(estimator, problem, cv, groups, fit_weight)
+    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
     results = {}
     for name, found in _refit(
         folds, [(), *problem.features.groups], False, n_jobs, progress
@@ -110,15 +128,7 @@ def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, float]:
     columns: Indices = np.array(group, np.int64)
     if not alone:
         columns = np.setdiff1d(np.arange(folds.problem.table.n_columns), columns)
-    try:
-        scores = folds.fit(fold, columns).scores()
-    except (ValueError, KeyError, IndexError) as error:
-        if group:
-            error.add_note(
-                f"This fit had {'only' if alone else 'all but'} the columns at {list(group)}. "
-                "A pipeline must select them by type, as make_column_selector does."
-            )
-        raise
+    scores = folds.fit(fold, columns).scores()
     advance(1)
     return scores
 

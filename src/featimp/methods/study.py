@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,12 +13,13 @@ from featimp.engines.donors import Shuffle
 from featimp.engines.engine import Engine
 from featimp.engines.exact import measure_exactly
 from featimp.engines.measure import Measurement, measure
-from featimp.engines.opaque import REASON, OpaqueScores, score_opaquely
+from featimp.engines.opaque import REASON, OpaqueScores, by_name, score_opaquely
 from featimp.engines.tally import Drops
 from featimp.engines.walk import WalkEngine
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import Group
 from featimp.inputs.table import Table
+from featimp.inputs.vectors import is_count
 from featimp.methods.conditioning import Conditioner
 from featimp.runtime.jobs import run_jobs, worker_count
 from featimp.runtime.progress import Advance
@@ -28,7 +28,7 @@ from featimp.scoring.binding import bind
 from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Metric, RowMetric
 from featimp.scoring.scorers import Scorer
-from featimp.scoring.target import Classes, Target
+from featimp.scoring.target import Target
 
 Repeats = int | Literal["exact"]
 
@@ -58,7 +58,7 @@ class Shuffling:
             )
         if self.is_exact and (self.within is not None or self.conditional):
             raise _not_exact("within= or conditional=")
-        if not self.is_exact and not (isinstance(self.n_repeats, Integral) and self.n_repeats > 0):
+        if not self.is_exact and not is_count(self.n_repeats):
             raise FeatureImportanceError(
                 f"n_repeats must be a positive integer or 'exact', got {self.n_repeats!r}"
             )
@@ -86,24 +86,26 @@ class Scored:
     labels: Array | None
     scorers: list[Scorer]
 
-    def bind(self) -> tuple[Classes | None, dict[str, Metric], list[Scorer]]:
-        """The classes, the scorers that need only responses as metrics, and the others."""
-        known = self.caller.classes
-        classes = None if known is None or self.labels is None else Classes(known, self.labels)
-        bound = [(s, bind(s, self.caller, self.target, classes)) for s in self.scorers]
+    def bind(self) -> tuple[dict[str, Metric], list[Scorer]]:
+        """The scorers that need only responses as metrics, and the others."""
+        bound = [
+            (s, bind(s, self.caller, self.table, self.target, self.labels)) for s in self.scorers
+        ]
         metrics = {scorer.name: metric for scorer, metric in bound if metric is not None}
-        return classes, metrics, [scorer for scorer, metric in bound if metric is None]
+        return metrics, [scorer for scorer, metric in bound if metric is None]
 
     def scores(self) -> dict[str, float]:
-        classes, metrics, opaque = self.bind()
-        responses = {}
-        for method in dict.fromkeys(metric.method for metric in metrics.values()):
-            response = self.caller.respond(method, self.table.native, self.table.n_rows)
-            responses[method] = classes.align(method, response) if classes else response
-        scores = {name: metric.score(responses[metric.method]) for name, metric in metrics.items()}
+        metrics, opaque = self.bind()
+        responses = {
+            method: self.caller.respond(method, self.table.native, self.table.n_rows)
+            for method in dict.fromkeys(metric.method for metric in metrics.values())
+        }
+        scores = {name: {name: m.score(responses[m.method])} for name, m in metrics.items()}
         for scorer in opaque:
-            scores |= score_opaquely(scorer, self.caller.model, self.table.native, self.target)
-        return scores
+            scores[scorer.name] = score_opaquely(
+                scorer, self.caller.original, self.table.native, self.target
+            )
+        return by_name(scores)
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class _Runner:
     def __init__(self, study: Study, n_threads: int | None = None) -> None:
         self.study, self.n_threads = study, n_threads or thread_count(None)
         scored, choice = study.scored, study.shuffling.engine
-        self.classes, self.metrics, self.opaque = scored.bind()
+        self.metrics, self.opaque = scored.bind()
         if study.shuffling.is_exact:
             for scorer in scored.scorers:
                 if not isinstance(self.metrics.get(scorer.name), RowMetric):
@@ -161,13 +163,13 @@ class _Runner:
     def run(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
         study, scored = self.study, self.study.scored
         size = len(groups) * (len(self.opaque) + bool(self.metrics))
-        parts: dict[str, list[Drops]] = {scorer.name: [] for scorer in scored.scorers}
+        parts: dict[str, dict[str, list[Drops]]] = {s.name: {} for s in scored.scorers}
 
         def advance_groups(count: float) -> None:
             advance(count / size)
 
         opaque = [
-            OpaqueScores(scorer, scored.caller.model, scored.table, scored.target)
+            OpaqueScores(scorer, scored.caller.original, scored.table, scored.target)
             for scorer in self.opaque
         ]
         for run, shuffle in self._shuffles(groups):
@@ -175,7 +177,6 @@ class _Runner:
                 job = Measurement(
                     self.engine,
                     list(self.metrics.values()),
-                    self.classes,
                     study.with_errors,
                     study.clusters,
                     self.n_threads,
@@ -183,12 +184,12 @@ class _Runner:
                 )
                 for found in measure(job, run, shuffle) if shuffle else measure_exactly(job, run):
                     for name, drops in zip(self.metrics, found, strict=True):
-                        parts[name].append(drops)
-            for scores in opaque:
+                        parts[name].setdefault(name, []).append(drops)
+            for scorer, scores in zip(self.opaque, opaque, strict=True):
                 assert shuffle is not None
                 for name, drops in scores.measure(run, shuffle, advance_groups).items():
-                    parts.setdefault(name, []).append(drops)
-        return {name: Drops.join(found) for name, found in parts.items() if found}
+                    parts[scorer.name].setdefault(name, []).append(drops)
+        return {name: Drops.join(found) for name, found in by_name(parts).items()}
 
     def _shuffles(
         self, groups: Sequence[Group]

@@ -1,5 +1,6 @@
 """Boosters from their libraries' own training functions, as scikit-learn estimators."""
 
+import re
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -11,8 +12,9 @@ from featimp.arrays import Array
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import Table
 from featimp.readers import catboost, lightgbm, links, xgboost
+from featimp.readers.encoding import unreadable_on_error
 from featimp.readers.identity import kind_of, kinds
-from featimp.readers.reading import Reading
+from featimp.readers.reading import Reading, Unreadable
 
 WRAPPERS = kinds("featimp", "BoosterClassifier BoosterRegressor")
 
@@ -23,11 +25,22 @@ LIBRARIES: dict[str, ModuleType] = {
 }
 
 
+_TASKS = {
+    "ranking": r"rank[:_].*|lambdarank|xe_?ndcg.*|YetiRank.*|PairLogit.*|Query.*|LambdaMart|Stochastic.*",
+    "risk": "survival:cox|Cox",
+    "time": "survival:aft",
+}
+
+
 def as_estimator(model: Any) -> Any:
     """The model itself, unless it is a bare booster: then a fitted estimator around it."""
     if kind_of(model) not in LIBRARIES:
         return model
-    classes, n_features, names = LIBRARIES[kind_of(model)].describe(model)
+    try:
+        with unreadable_on_error(f"featimp can't read the state of this {kind_of(model)}"):
+            classes, n_features, names = LIBRARIES[kind_of(model)].describe(model)
+    except Unreadable as error:
+        raise FeatureImportanceError(str(error)) from error
     fitted = {
         "classes_": classes,
         "n_features_in_": n_features,
@@ -38,6 +51,16 @@ def as_estimator(model: Any) -> Any:
         if value is not None:
             setattr(estimator, name, value)
     return estimator
+
+
+def booster_task(model: Any) -> str | None:
+    """For a booster whose objective is neither classes nor amounts: "ranking", "risk" or "time"."""
+    model = model.booster if kind_of(model) in WRAPPERS else model
+    library = {name.partition(".")[0]: module for name, module in LIBRARIES.items()}.get(
+        kind_of(model).partition(".")[0]
+    )
+    objective = library.objective(model) if library else ""
+    return next((task for task, names in _TASKS.items() if re.fullmatch(names, objective)), None)
 
 
 def read(model: Any, table: Table, n_threads: int) -> Reading:

@@ -5,16 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from featimp import _core
 from featimp.arrays import Array, Indices
 from featimp.inputs.table import Table
 from featimp.readers import links
 from featimp.readers.encoding import as_single, probe
-from featimp.readers.identity import kinds, require_original
+from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import Nodes, places, starts
-from featimp.readers.reading import Link, Reading, Unreadable
+from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds("catboost", "CatBoostClassifier CatBoostRanker CatBoostRegressor")
 
@@ -111,8 +110,30 @@ def predict(booster: Any, X: Any, raw: bool) -> Array:
     return np.asarray(booster.predict(X, prediction_type=output or "RawFormulaVal"))
 
 
+def own_method(booster: Any) -> Method:
+    """What a bare classifier's own `predict` gives."""
+    return "decision_function"
+
+
+def objective(model: Any) -> str:
+    settings = model.get_all_params() if model.is_fitted() else model.get_params()
+    default = "YetiRank" * (kind_of(model) == "catboost.CatBoostRanker")
+    return str(settings.get("loss_function", settings.get("objective", default))).partition(":")[0]
+
+
+def pooled_r2(y: Any, predicted: Array) -> float:
+    """CatBoost's own score, which adds up the outputs' squares. It leaves out a variance."""
+    truth = np.asarray(y, np.float64).reshape(len(predicted), -1)
+    errors = truth - predicted.reshape(len(truth), -1)[:, : truth.shape[1]]
+    return float(1 - (errors**2).sum() / ((truth - truth.mean(axis=0)) ** 2).sum())
+
+
 def _loss(booster: Any) -> str:
     return str(booster._object._get_loss_function_name())
+
+
+def _mean_and_variance(raw: Array) -> Array:
+    return np.concatenate([raw[..., :1], links.exp(2 * raw[..., 1:])], axis=-1)
 
 
 def _is_named(names: list[str]) -> bool:
@@ -154,9 +175,8 @@ def _links(model: Any, booster: Any, n_outputs: int) -> links.Links:
     if not is_classifier(model):
         default = getattr(model, "_get_default_prediction_type", None)
         output = default() if default else "Exponent" if loss in _LOG_LINK else "RawFormulaVal"
-        if output not in ("Exponent", "RawFormulaVal"):
-            raise Unreadable(f"CatBoost's loss {loss!r} isn't known")
-        return {"predict": links.exp if output == "Exponent" else links.identity}
+        known = {"Exponent": links.exp, "RMSEWithUncertainty": _mean_and_variance}
+        return {"predict": links.identity if output == "RawFormulaVal" else known[output]}
     if loss not in _PROBABILITIES or len(model.classes_) != max(2, n_outputs):
         raise Unreadable(f"CatBoost's loss {loss!r} doesn't give one score per class")
     if model is not booster:

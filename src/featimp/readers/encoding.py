@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from featimp.arrays import Array, Indices
@@ -20,8 +21,10 @@ def unreadable_on_error(reason: str) -> Iterator[None]:
         yield
     except (Unreadable, MemoryError):
         raise
+    except NotFittedError as error:
+        raise Unreadable("the model isn't fitted") from error
     except Exception as error:
-        raise Unreadable(f"{reason}: {error}".splitlines()[0]) from error
+        raise Unreadable(f"{reason} ({type(error).__name__}: {error})".splitlines()[0]) from error
 
 
 def validated(model: Any, dtype: Any, table: Table, **rules: Any) -> Any:
@@ -46,7 +49,7 @@ def as_numbers(X: Any) -> Any:
 
 def probe(model: Any, table: Table, method: str = "predict") -> Array:
     """The model's output for the first row, which shows that it takes these names and dtypes."""
-    with unreadable_on_error(f"{type(model).__name__} isn't fitted, or doesn't take this X"):
+    with unreadable_on_error(f"{type(model).__name__} refuses this X"):
         return np.asarray(getattr(model, method)(table.take_rows(np.arange(1)).native))
 
 

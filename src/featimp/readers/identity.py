@@ -46,7 +46,26 @@ def replaced_method(model: Any, owner: type | None = None) -> str | None:
 
 def require_original(model: Any, owner: type | None = None) -> None:
     if name := replaced_method(model, owner):
-        raise Unreadable(f"{type(model).__name__}.{name} is overridden or patched")
+        cls = type(model)
+        is_subclass = cls is not library_class(model) and name not in vars(model)
+        if is_subclass and getattr_static(cls, name) is not getattr_static(
+            owner or library_class(model), name, None
+        ):
+            raise Unreadable(
+                f"there is no reader for the {name} of {cls.__module__}.{cls.__name__}"
+            )
+        raise Unreadable(f"{cls.__name__}.{name} is patched")
+
+
+def estimator_type(model: Any) -> str | None:
+    """From its tags, or from the attribute that libraries had before those."""
+    if hasattr(model, "__sklearn_tags__"):
+        return model.__sklearn_tags__().estimator_type  # type: ignore[no-any-return]
+    return getattr(model, "_estimator_type", None)
+
+
+def is_classifier(model: Any) -> bool:
+    return estimator_type(model) == "classifier"
 
 
 def distinct(members: Iterable[Any]) -> list[Any]:

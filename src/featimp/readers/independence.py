@@ -70,7 +70,7 @@ def nested(model: Any) -> Iterator[Any]:
     yield model
     for attribute in _MEMBERS.get(kind_of(model), ()):
         held = getattr(model, attribute, NotImplemented)
-        for member in held if isinstance(held, list) else [held]:
+        for member in held if isinstance(held, list | tuple) else [held]:
             member = member[1] if isinstance(member, tuple) else member
             if member is not None and not isinstance(member, str):  # such as "passthrough"
                 yield from nested(member)

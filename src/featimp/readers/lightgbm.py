@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
-from sklearn.base import is_classifier
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
 from featimp.readers import links
 from featimp.readers.encoding import as_numbers, probe, stored, with_gaps
-from featimp.readers.identity import kinds, require_original
+from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, places, runs, starts
-from featimp.readers.reading import Link, Reading, Unreadable
+from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds("lightgbm", "LGBMClassifier LGBMModel LGBMRanker LGBMRegressor")
 
@@ -92,12 +91,22 @@ def read(model: Any, booster: Any, table: Table) -> Reading:
 
 def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
     """A bare booster's classes, if it has any, its number of features, and their names."""
-    objective = _Dump(booster, 1).objective
     n_classes = max(2, booster.num_model_per_iteration())
-    classifies = objective in ("binary", "multiclass", "multiclassova")
+    classifies = objective(booster) in ("binary", "multiclass", "multiclassova")
     names = booster.feature_name()
     is_named = names != [f"Column_{column}" for column in range(len(names))]
     return np.arange(n_classes) if classifies else None, len(names), names if is_named else None
+
+
+def own_method(booster: Any) -> Method:
+    """What a bare classifier's own `predict` gives."""
+    return "predict_proba"
+
+
+def objective(model: Any) -> str:
+    if hasattr(model, "get_params"):
+        return str(model.objective or "lambdarank" * (kind_of(model) == "lightgbm.LGBMRanker"))
+    return _Dump(model, 1).objective
 
 
 def predict(booster: Any, X: Any, raw: bool) -> Array:
@@ -177,7 +186,7 @@ def _output(dump: _Dump) -> Link:
         case "cross_entropy_lambda":
             return links.chain(links.exp, np.log1p)
         case "multiclass":
-            return links.softmax
+            return links.library_softmax
     raise Unreadable(f"LightGBM's objective {dump.objective!r} isn't known")
 
 

@@ -1,9 +1,11 @@
 """From raw outputs to predictions. Each function works along the last axis and keeps it."""
 
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from featimp import _core
 from featimp.arrays import Array, Indices
@@ -20,9 +22,26 @@ def identity(raw: Array) -> Array:
     return raw
 
 
+@dataclass(frozen=True)
+class Chained:
+    steps: tuple[Link, ...]
+
+    def __call__(self, raw: Array) -> Array:
+        for step in self.steps:
+            raw = step(raw)
+        return raw
+
+
 def chain(*steps: Link) -> Link:
     """Apply the steps from left to right."""
-    return partial(_apply, steps)
+    return Chained(steps)
+
+
+def to_the_bit(link: Link) -> Link:
+    """The link as the libraries round it, which is slower, for scores that a broken tie changes."""
+    if isinstance(link, Chained):
+        return Chained(tuple(map(to_the_bit, link.steps)))
+    return {sigmoid: _library_sigmoid, second_of_two: identity}.get(link, link)
 
 
 def single(raw: Array) -> Array:
@@ -34,15 +53,27 @@ def scaled(factor: float) -> Link:
 
 
 def exp(raw: Array) -> Array:
-    """In float32, rounded as the C library rounds it: NumPy's own can be two units off."""
-    with np.errstate(over="ignore"):
-        return np.asarray(np.exp(raw, dtype=np.float64), raw.dtype)
+    """The C library's, which boosters call. NumPy's own can be two units off."""
+    powers = np.empty(raw.shape, raw.dtype)
+    _core.exponential(raw.ravel(), powers.ravel())
+    return powers
 
 
 def sigmoid(raw: Array) -> Array:
     shares = np.empty(raw.shape, raw.dtype)
     _core.logistic(raw.ravel(), shares.ravel())
     return shares
+
+
+def _library_sigmoid(raw: Array) -> Array:
+    return np.asarray(expit(raw))
+
+
+def library_softmax(raw: Array) -> Array:
+    """As boosters take it: the total is in order of class, and in double precision."""
+    scores = exp(raw - across_classes(np.maximum, raw))
+    total = reduce(np.add, np.moveaxis(scores.astype(np.float64, copy=False), -1, 0))
+    return np.asarray(scores / total[..., None].astype(raw.dtype, copy=False))
 
 
 def softmax(raw: Array) -> Array:
@@ -99,7 +130,7 @@ def inverse_link(loss: Any) -> Link:
     """From raw outputs to the mean, for one of scikit-learn's losses."""
     inverses: dict[str, Link] = {
         "IdentityLink": identity,
-        "LogLink": exp,
+        "LogLink": np.exp,
         "LogitLink": sigmoid,
         "HalfLogitLink": chain(scaled(2), sigmoid),
         "MultinomialLogit": softmax,
@@ -112,9 +143,3 @@ def averaged_links(is_classifier: bool) -> Links:
     if is_classifier:
         return {"predict": likeliest_class, "predict_proba": second_of_two}
     return {"predict": identity}
-
-
-def _apply(steps: tuple[Link, ...], raw: Array) -> Array:
-    for step in steps:
-        raw = step(raw)
-    return raw

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
 from featimp import _core
 from featimp.inputs.table import Table
@@ -19,7 +19,7 @@ from featimp.readers import (
     xgboost,
 )
 from featimp.readers.encoding import unreadable_on_error
-from featimp.readers.identity import kind_of, require_original
+from featimp.readers.identity import is_classifier, kind_of, require_original
 from featimp.readers.links import averaged_links
 from featimp.readers.reading import Reading, Unreadable
 
@@ -32,7 +32,9 @@ def read_model(model: Any, table: Table, n_threads: int) -> Reading:
     if kind not in READERS:
         raise Unreadable(f"there is no reader for {name}")
     require_original(model)
-    with unreadable_on_error(f"{name} isn't fitted, or its state isn't as expected"):
+    with unreadable_on_error(f"featimp can't read the state of this {name}"):
+        if not hasattr(model, "is_fitted"):  # CatBoost's is probed
+            check_is_fitted(model)
         reading = READERS[kind](model, table, n_threads)
         if "predict_proba" in reading.links and len(model.classes_) < 2:
             raise Unreadable(f"{name} was fitted on a single class")
@@ -40,7 +42,7 @@ def read_model(model: Any, table: Table, n_threads: int) -> Reading:
 
 
 def _encode(name: str, reading: Reading, table: Table) -> Any:
-    with unreadable_on_error(f"X isn't what {name} takes"):
+    with unreadable_on_error(f"featimp can't make the numbers that {name} makes of this X"):
         X = reading.encode(table)
     model = reading.model
     n_features = model.n_features if isinstance(model, _core.Forest) else len(model.weights)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 
 from featimp.arrays import Indices
 from featimp.inputs.table import Table, as_table
@@ -39,13 +40,22 @@ def peel(estimator: Any, table: Table) -> Peeled | None:
 
     Raises `Unreadable` where a step isn't known to act on each column and each row alone.
     """
-    with unreadable_on_error(f"{type(estimator).__name__} isn't fitted, or doesn't take this X"):
+    with unreadable_on_error(f"featimp can't read the state of this {type(estimator).__name__}"):
         *steps, model = _unwrap(estimator)
         if model is estimator:
             return None
         steps = [step for step in steps if not _is_passthrough(step)]
-        sources = _chain_sources(steps, table.n_columns, table.labels)
+        sources = chain_sources(steps, table.n_columns, table.labels)
     return Peeled(model, partial(_transform, steps, len(sources)), sources)
+
+
+def final_estimator(model: Any) -> Any:
+    """The estimator at the end of any pipelines and searches, fitted or not."""
+    if isinstance(model, Pipeline):
+        return final_estimator(model[-1])
+    if kind_of(model) in SEARCHES | {"sklearn.FrozenEstimator"}:
+        return final_estimator(getattr(model, "best_estimator_", model.estimator))
+    return model
 
 
 def _unwrap(model: Any) -> list[Any]:
@@ -69,7 +79,7 @@ def _transform(steps: list[Any], n_columns: int, table: Table) -> Table:
     if any(getattr(part, "copy", True) is False for step in steps for part in nested(step)):
         table = table.take_rows(np.arange(table.n_rows))  # such a step would write to X
     X = table.native
-    with unreadable_on_error("X isn't what the pipeline takes"):
+    with unreadable_on_error("a step of the pipeline refuses this X"):
         for step in steps:
             X = step.transform(X)
         result = as_table(X)
@@ -82,7 +92,7 @@ def _is_passthrough(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def _chain_sources(steps: list[Any], n_columns: int, labels: Labels) -> Indices:
+def chain_sources(steps: list[Any], n_columns: int, labels: Labels) -> Indices:
     sources = np.arange(n_columns, dtype=np.int64)
     for step in steps:
         sources = sources[_sources(step, len(sources), labels)]
@@ -124,14 +134,14 @@ def _sources(step: Any, n_columns: int, labels: Labels) -> Indices:
         case "sklearn.FrozenEstimator":
             return _sources(step.estimator, n_columns, labels)
         case "sklearn.Pipeline":
-            return _chain_sources([inner for _, inner in step.steps], n_columns, labels)
+            return chain_sources([inner for _, inner in step.steps], n_columns, labels)
         case "sklearn.FeatureUnion":
             members = [inner for _, inner in step.transformer_list if inner != "drop"]
             return np.concatenate([_sources(inner, n_columns, labels) for inner in members])
         case "sklearn.ColumnTransformer":
             return _column_transformer_sources(step, labels)
         case "sklearn.TargetEncoder":
-            raise Unreadable("the pipeline has target-encoded categories")
+            return columns.repeat(len(step.encodings_) // n_columns)
         case _ if n_columns == 1 and treats_rows_independently(step):
             return columns.repeat(len(step.get_feature_names_out()))
     raise Unreadable(f"the step {type(step).__name__} isn't known to work column by column")

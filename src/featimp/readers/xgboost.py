@@ -8,16 +8,15 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import is_classifier
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import FrameTable, Table, as_table
 from featimp.readers import links
 from featimp.readers.encoding import as_single, probe, stored, with_gaps
-from featimp.readers.identity import kinds, require_original
+from featimp.readers.identity import is_classifier, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, starts
-from featimp.readers.reading import Link, Reading, Unreadable
+from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds(
     "xgboost", "XGBClassifier XGBModel XGBRanker XGBRegressor XGBRFClassifier XGBRFRegressor"
@@ -37,7 +36,8 @@ def read_wrapper(model: Any, table: Table, n_threads: int) -> Reading:
 
 def read(model: Any, booster: Any, table: Table) -> Reading:
     require_original(booster)
-    learner = _core.parse_ubjson(bytes(booster.save_raw("ubj")))["learner"]
+    saved = _core.parse_ubjson(bytes(booster.save_raw("ubj")))
+    learner = saved["learner"]
     ensemble, objective = learner["gradient_booster"], learner["objective"]["name"]
     if ensemble["name"] not in ("gbtree", "dart"):
         raise Unreadable(f"XGBoost's booster is {ensemble['name']}, not trees")
@@ -57,10 +57,13 @@ def read(model: Any, booster: Any, table: Table) -> Reading:
     base = _base_margin(learner["learner_model_param"], objective)
     trees = nodes.trees(np.array(dump["tree_info"]))
     missing = np.nan if is_bare else model.missing
+    methods = _links(model, objective, len(base), is_bare)
+    if objective == "reg:quantileerror" and saved["version"] >= [3, 4]:
+        methods = links.after(np.sort, methods)  # so that quantiles don't cross
     return Reading(
         _core.Forest(trees, booster.num_features(), base, single_precision=True),
         partial(_encode, dump.get("cats", {}).get("enc", []), missing, is_bare),
-        links.after(links.single, _links(model, objective, len(base), is_bare)),
+        links.after(links.single, methods),
         absent=np.nan,
     )
 
@@ -69,9 +72,7 @@ def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
     """A bare booster's classes, if it has any, its number of features, and their names."""
     learner = json.loads(booster.save_config())["learner"]
     shape = learner["learner_model_param"]
-    classifies = (
-        _objective(booster).startswith(("binary:", "multi:")) and shape["num_target"] == "1"
-    )
+    classifies = objective(booster).startswith(("binary:", "multi:")) and shape["num_target"] == "1"
     classes = np.arange(max(2, int(shape["num_class"]))) if classifies else None
     return classes, booster.num_features(), booster.feature_names
 
@@ -79,7 +80,7 @@ def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
 def predict(booster: Any, X: Any, raw: bool) -> Array:
     # Two objectives would give margins or labels where the others give probabilities.
     by_hand = {"binary:logitraw": links.sigmoid, "multi:softmax": links.softmax}
-    link = links.identity if raw else by_hand.get(_objective(booster))
+    link = links.identity if raw else by_hand.get(objective(booster))
     table = as_table(X)
     matrix = sys.modules["xgboost"].DMatrix(table.native, enable_categorical=True)
     if table.n_columns != booster.num_features():
@@ -88,8 +89,16 @@ def predict(booster: Any, X: Any, raw: bool) -> Array:
     return np.asarray(link(output) if link else output)
 
 
-def _objective(booster: Any) -> str:
-    return str(json.loads(booster.save_config())["learner"]["objective"]["name"])
+def own_method(booster: Any) -> Method:
+    """What a bare classifier's own `predict` gives."""
+    others: dict[str, Method] = {"binary:logitraw": "decision_function", "multi:softmax": "predict"}
+    return others.get(objective(booster), "predict_proba")
+
+
+def objective(model: Any) -> str:
+    if hasattr(model, "get_params"):
+        return str(model.objective)
+    return str(json.loads(model.save_config())["learner"]["objective"]["name"])
 
 
 def _joined(records: list[Any], key: str) -> Array:
@@ -104,6 +113,8 @@ def _nodes(trees: list[Any]) -> Nodes:
     left, right = _joined(trees, "left_children"), _joined(trees, "right_children")
     conditions = _joined(trees, "split_conditions")
     width = int(trees[0]["tree_param"]["size_leaf_vector"])
+    if width > 1 and "leaf_weights" not in trees[0]:
+        raise Unreadable("this XGBoost is too old to save its vector leaves")
     if width > 1:  # a leaf's right child is then its row among the tree's leaf weights
         leaves = np.flatnonzero(left < 0)
         rows = starts((sizes + 1) // 2).repeat(sizes)[leaves] + right[leaves]
@@ -165,21 +176,15 @@ def _links(model: Any, objective: str, n_outputs: int, is_bare: bool) -> links.L
 def _output(objective: str) -> Link:
     outputs: dict[str, Link] = {
         **dict.fromkeys(_PLAIN, links.identity),
-        **dict.fromkeys(_LOGISTIC, links.sigmoid),
+        **dict.fromkeys(_LOGISTIC, links.chain(partial(np.maximum, -88.7), links.sigmoid)),
         **dict.fromkeys(_LOG_LINK, links.exp),
         "binary:hinge": lambda raw: (raw > 0).astype(np.float32),
         "multi:softmax": links.softmax,
-        "multi:softprob": _softmax,
+        "multi:softprob": links.library_softmax,
     }
     if objective not in outputs:
         raise Unreadable(f"XGBoost's objective {objective!r} isn't known")
     return outputs[objective]
-
-
-def _softmax(raw: Array) -> Array:
-    # Only the total is kept in double precision.
-    scores = links.exp(raw - links.across_classes(np.maximum, raw))
-    return scores / links.single(links.across_classes(np.add, scores.astype(np.float64)))
 
 
 def _encode(levels: list[Any], missing: float, is_bare: bool, table: Table) -> Any:

@@ -4,7 +4,6 @@ import math
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from featimp.arrays import Floats, Indices
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import is_count
 
 TOP = 20
 MARK = "*"
@@ -56,7 +56,7 @@ class View:
     notes: list[str]
 
     def head(self, top: int | None) -> Self:
-        if top is not None and (not isinstance(top, Integral) or top < 1):
+        if top is not None and not is_count(top):
             raise FeatureImportanceError(f"top must be a positive integer or None, got {top!r}")
         return replace(self, rows=self.rows[:top])
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from numbers import Integral
+from math import inf
 from typing import TypeVar
 
 import joblib
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import is_count
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -26,7 +27,7 @@ def thread_count(n_jobs: int | None) -> int:
     """None is every core the process may use, or what `default_threads` says; -2 all but one."""
     if n_jobs is None:
         return _default_threads.get() or int(_core_count())
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not is_count(n_jobs, -inf) or n_jobs == 0:
         raise FeatureImportanceError(f"n_jobs must be None or a nonzero integer, got {n_jobs!r}")
     return int(n_jobs if n_jobs > 0 else max(1, _core_count() + 1 + n_jobs))
 

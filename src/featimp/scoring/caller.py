@@ -3,17 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from featimp.arrays import Array, Indices
 from featimp.errors import FeatureImportanceError, PredictionCountError
+from featimp.readers import bare
+from featimp.readers.identity import kind_of
 from featimp.readers.reading import Method
-
-
-def classifies(model: Any) -> bool:
-    if hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().estimator_type:
-        return bool(is_classifier(model))
-    return any(hasattr(model, name) for name in ("predict_proba", "classes_"))
 
 
 def locate_labels(labels: Array, classes: Array, source: str) -> Indices:
@@ -32,23 +27,23 @@ def locate_labels(labels: Array, classes: Array, source: str) -> Indices:
 
 
 class Caller:
-    """A fitted model. `classes` is None unless it predicts one class per row."""
+    """A fitted model. `classes` is None unless it predicts one label per row."""
 
     def __init__(self, model: Any, classes: Array | None) -> None:
         self.model = model
         self.classes = classes
+        self.is_bare = kind_of(model) in bare.WRAPPERS
+
+    @property
+    def original(self) -> Any:
+        """The model as the user gave it."""
+        return self.model.booster if self.is_bare else self.model
 
     def offers(self, method: str) -> bool:
-        is_derived = method == "predict" and self.classes is not None
-        return hasattr(self.model, method) or (is_derived and hasattr(self.model, "predict_proba"))
+        return callable(getattr(self.model, method, None))
 
     def respond(self, method: Method, X: Any, n_rows: int) -> Array:
         """A new array of rows by outputs."""
-        if not hasattr(self.model, method):
-            probabilities = self.respond("predict_proba", X, n_rows)
-            if probabilities.shape[1] <= 2:
-                return (probabilities[:, -1:] >= 0.5).astype(np.int64)
-            return np.asarray(probabilities.argmax(axis=1, keepdims=True), np.int64)
         answer = np.asarray(getattr(self.model, method)(X))
         if answer.ndim not in (1, 2) or len(answer) != n_rows:
             raise PredictionCountError(
@@ -67,8 +62,13 @@ class Caller:
         answer = np.array(answer, answer.dtype if answer.dtype == np.float32 else float, order="C")
         if not np.isfinite(answer).all():
             raise FeatureImportanceError(f"{method} must return finite values, got NaN or infinity")
-        if method == "predict_proba" and not -1e-6 <= answer.min() <= answer.max() <= 1 + 1e-6:
-            raise FeatureImportanceError(
-                f"predict_proba must return 0 to 1, got {answer.min()} to {answer.max()}"
-            )
         return answer
+
+
+def as_probabilities(answer: Array, method: str) -> Array:
+    if not -1e-6 <= answer.min() <= answer.max() <= 1 + 1e-6:
+        raise FeatureImportanceError(
+            f"{method} must return 0 to 1 for a scorer of classes, got {answer.min()} to "
+            f"{answer.max()}. If those aren't probabilities, choose another scorer"
+        )
+    return answer

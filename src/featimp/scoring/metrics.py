@@ -9,10 +9,14 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
-from featimp.errors import PredictionCountError
+from featimp.errors import FeatureImportanceError, PredictionCountError
+from featimp.inputs.vectors import one_column
 from featimp.readers.reading import Method
+from featimp.scoring.by_group import GroupScorer
+from featimp.scoring.caller import as_probabilities
 from featimp.scoring.scorers import Scorer
 from featimp.scoring.target import Classes, Target
+from featimp.scoring.views import View
 
 # The error in a response that leaves a smooth score right to 1e-9, with room to spare.
 SMOOTH_TOLERANCE = 1e-11
@@ -23,10 +27,12 @@ class Metric(ABC):
 
     tolerance = SMOOTH_TOLERANCE
     has_influence = True
+    groups: Indices | None = None  # the rows that are scored together, where there are such
 
-    def __init__(self, method: Method, target: Target) -> None:
-        self.method = method
-        self.target = target
+    def __init__(self, view: View, target: Target) -> None:
+        self.view, self.method, self.target = view, view.method, target
+        if view.is_derived:
+            self.tolerance = 0.0
 
     @abstractmethod
     def score(self, response: Array) -> float: ...
@@ -36,21 +42,27 @@ class RowMetric(Metric):
     """`best` minus the weighted mean of a loss per row. Tiles of rows are scored on their own."""
 
     def __init__(
-        self, method: Method, target: Target, loss: _core.Loss, truth: Floats, best: float
+        self, view: View, target: Target, loss: _core.Loss, truth: Floats, best: float
     ) -> None:
-        super().__init__(method, target)
+        super().__init__(view, target)
         self.loss, self.truth, self.best = loss, truth, best
         self.scales = np.full(truth.shape[1], 1 / truth.shape[1])
         # Each row's part in the score's denominator, which varies with the sample too.
         self.denominator_shares = target.shares
         self.is_regression = loss >= _core.Loss.SQUARED_ERROR
         if self.is_regression:
-            self.tolerance *= float(np.median(np.abs(truth - np.median(truth, axis=0)), 0).min())
+            self.tolerance *= min(map(_typical_deviation, truth.T))
 
     def excess(self, rows: slice, responses: Array, bounds: Indices, own: Array | None) -> Floats:
         """The weighted loss of each response, less that of its row's own response."""
+        responses, own = (
+            self.view.convert(responses),
+            own if own is None else self.view.convert(own),
+        )
         if self.is_regression:
             _check_outputs(responses, self.truth)
+        elif own is None and self.view.form == "predict_proba":
+            as_probabilities(responses, self.method)
         out = np.empty(len(responses))
         _core.excess_losses(
             self.loss,
@@ -84,9 +96,14 @@ class Confusion(ColumnMetric):
     """Precision, F1, recall or Matthews' correlation, as `_core.confusion_score` describes them."""
 
     def __init__(
-        self, target: Target, kind: tuple[_core.Average, float], classes: Classes, positive: int = 0
+        self,
+        view: View,
+        target: Target,
+        kind: tuple[_core.Average, float],
+        classes: Classes,
+        positive: int = 0,
     ) -> None:
-        super().__init__("predict", target)
+        super().__init__(view, target)
         (self.average, self.recall_part), self.positive = kind, positive
         self.codes, self.n_classes = classes.codes(target), len(classes.all)
 
@@ -95,7 +112,7 @@ class Confusion(ColumnMetric):
             self.average,
             self.recall_part,
             self.codes,
-            response[:, 0],
+            self.view.convert(response)[:, 0],
             self.target.shares,
             self.n_classes,
             self.positive,
@@ -109,17 +126,18 @@ class Ranking(ColumnMetric):
     tolerance = 0.0
 
     def __init__(
-        self, method: Method, target: Target, is_precision: bool, codes: Indices, positive: int
+        self, view: View, target: Target, is_precision: bool, codes: Indices, positive: int
     ) -> None:
-        super().__init__(method, target)
+        super().__init__(view, target)
         self.is_precision, self.positive = is_precision, positive
         self.is_positive = (codes == positive).view(np.uint8)
 
     def measure(self, response: Array, influence: Floats) -> float:
+        response = self.view.convert(response)
         if response.shape[1] > 1 or self.positive:
             scores = response[:, self.positive % response.shape[1]]
         else:
-            scores = 1 - response[:, 0] if self.method == "predict_proba" else -response[:, 0]
+            scores = 1 - response[:, 0] if self.view.form == "predict_proba" else -response[:, 0]
         scores = np.ascontiguousarray(scores, np.float64)
         order = scores.argsort().astype(np.int64, copy=False)
         return _core.ranking_score(
@@ -132,17 +150,17 @@ class OneVsRest(ColumnMetric):
 
     tolerance = 0.0
 
-    def __init__(self, method: Method, target: Target, codes: Indices, is_weighted: bool) -> None:
-        super().__init__(method, target)
+    def __init__(self, view: View, target: Target, codes: Indices, is_weighted: bool) -> None:
+        super().__init__(view, target)
         self.codes, self.is_weighted = codes, is_weighted
         masses = np.bincount(codes, target.shares)
         self.shares = masses if is_weighted else np.full(len(masses), 1 / len(masses))
-        self.parts = [Ranking(method, target, False, codes, code) for code in range(len(masses))]
+        self.parts = [Ranking(view, target, False, codes, code) for code in range(len(masses))]
 
     def measure(self, response: Array, influence: Floats) -> float:
-        influence[:], own, areas = 0, np.empty_like(influence), np.empty(len(self.parts))
-        for code, part in enumerate(self.parts):
-            areas[code] = part.measure(response, own)
+        influence[:], own, areas = 0, np.empty_like(influence), np.zeros(len(self.parts))
+        for code in np.flatnonzero(self.shares):
+            areas[code] = self.parts[code].measure(response, own)
             influence += self.shares[code] * own
         score = float((self.shares * areas).sum())
         if self.is_weighted:
@@ -152,14 +170,73 @@ class OneVsRest(ColumnMetric):
 
 class RootMeanSquare(ColumnMetric):
     def __init__(self, squares: RowMetric) -> None:
-        super().__init__("predict", squares.target)
+        super().__init__(squares.view, squares.target)
         self.tolerance = squares.tolerance
 
     def measure(self, response: Array, influence: Floats) -> float:
-        truth = self.target.numbers
+        truth, response = self.target.numbers, self.view.convert(response)
         _check_outputs(response, truth)
         predicted = np.ascontiguousarray(response, np.float64)
         return _core.negated_rmse(truth, predicted, self.target.shares, influence)
+
+
+class GroupMean(ColumnMetric):
+    """NDCG or rank IC. A group's influence is spread evenly over its rows."""
+
+    tolerance = 0.0
+
+    def __init__(self, view: View, target: Target, scorer: GroupScorer) -> None:
+        super().__init__(view, target)
+        self.scorer, self.groups, self.sizes = scorer, scorer.groups, np.bincount(scorer.groups)
+        self.gains, is_defined = scorer.gains(one_column(target.numbers, "y"))
+        self.shares = scorer.shares(target, is_defined)
+
+    def measure(self, response: Array, influence: Floats) -> float:
+        values = self.scorer.values(one_column(self.view.convert(response), "predict"), self.gains)
+        score = float(self.shares @ values)
+        influence[:] = (self.shares * (values - score) / self.sizes)[self.groups]
+        return score
+
+
+class Concordance(ColumnMetric):
+    """Harrell's C. As in scikit-survival, risks within 1e-8 are tied."""
+
+    tolerance = 0.0
+
+    def __init__(self, view: View, target: Target, predicts_time: bool) -> None:
+        super().__init__(view, target)
+        is_event, times = _survival_times(target)
+        # A row that is censored at the time of an event is known to have outlived it.
+        stages = 2 * np.unique(times, return_inverse=True)[1].astype(np.int64) + ~is_event
+        self.order, self.sign = stages.argsort(), -1.0 if predicts_time else 1.0
+        self.rows = (
+            stages[self.order],
+            is_event[self.order].view(np.uint8),
+            target.shares[self.order],
+        )
+
+    def measure(self, response: Array, influence: Floats) -> float:
+        risks = one_column(self.view.convert(response), "predict")[self.order] * np.float64(
+            self.sign
+        )
+        order, by_stage = risks.argsort().astype(np.int64, copy=False), np.empty(len(risks))
+        score = _core.concordance(risks, order, *self.rows, 1e-8, by_stage)
+        influence[self.order] = by_stage
+        return score
+
+
+def _survival_times(target: Target) -> tuple[Array, Array]:
+    assert target.values is not None
+    if not target.is_records:
+        signed = one_column(target.numbers, "y")
+        return signed > 0, np.abs(signed)
+    fields = [target.values[name].ravel() for name in target.values.dtype.names or ()]
+    if len(fields) != 2 or not np.isin(fields[0], (0, 1)).all():
+        raise FeatureImportanceError(
+            "y must be records of whether the event happened and the time, in that order, "
+            f"got {target.values.dtype}"
+        )
+    return fields[0].astype(bool), fields[1]
 
 
 class Undefined(ColumnMetric):
@@ -174,21 +251,26 @@ class Delegated(ColumnMetric):
     tolerance = 0.0
     has_influence = False
 
-    def __init__(
-        self, method: Method, target: Target, scorer: Scorer, classes: Array | None
-    ) -> None:
-        super().__init__(method, target)
-        self.scorer, self.classes = scorer, classes
+    def __init__(self, view: View, target: Target, scorer: Scorer, sample: Array | None) -> None:
+        """`sample` is one of the model's own answers, whose type and shape the scorer gets."""
+        super().__init__(view, target)
+        self.scorer, self.sample = scorer, sample
 
     def measure(self, response: Array, influence: Floats) -> float:
-        answer = response[:, 0] if response.shape[1] == 1 else response
-        if self.classes is not None and self.method == "predict":
-            answer = self.classes[answer]
-        elif self.method == "predict_proba" and answer.ndim == 1:
+        answer, form, classes = self.view.convert(response), self.view.form, self.view.classes
+        if classes is not None and form == "predict":
+            answer = classes[answer]
+        elif (
+            classes is not None and answer.shape[1] == 1 < len(classes) and form == "predict_proba"
+        ):
             answer = np.column_stack([1 - answer, answer])
-        elif self.method == "decision_function" and response.shape[1] == 2:
-            answer = answer[:, 1]
-        stand_in = _StandIn(self.method, answer.copy(), self.classes)
+        elif form == "decision_function" and answer.shape[1] == 2:
+            answer = answer[:, 1:]
+        is_column = self.sample is not None and self.sample.ndim == 2
+        answer = answer[:, 0] if answer.shape[1] == 1 and not is_column else answer
+        keeps_type = self.sample is None or self.sample.dtype.kind in "US"
+        answer = answer.copy() if keeps_type else answer.astype(self.sample.dtype)  # type: ignore[union-attr]
+        stand_in = _StandIn(form, answer, classes)
         return float(call_scorer(self.scorer, stand_in, None, self.target))
 
 
@@ -211,6 +293,12 @@ class _StandIn(BaseEstimator):  # type: ignore[misc]
         if self.classes_ is None:
             return Tags("regressor", target, regressor_tags=RegressorTags())
         return Tags("classifier", target, classifier_tags=ClassifierTags())
+
+
+def _typical_deviation(truth: Floats) -> float:
+    """The median distance from the median, among the rows that aren't on it."""
+    distances = np.abs(truth - np.median(truth))
+    return float(np.median(distances[distances > 0])) if distances.any() else 0.0
 
 
 def _check_outputs(response: Array, truth: Floats) -> None:

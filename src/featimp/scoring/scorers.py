@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn import get_config
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
+from featimp.arrays import Indices
 from featimp.errors import FeatureImportanceError
-from featimp.scoring.caller import classifies
+from featimp.scoring.by_group import GroupScorer
 
 Scoring: TypeAlias = str | Callable[..., Any] | None
 Scorings: TypeAlias = list[str] | tuple[str, ...] | set[str] | Mapping[str, Scoring]
 
 _UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
+_STATE = {"_score_func", "_sign", "_kwargs", "_response_method"}  # of a scikit-learn scorer
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,26 @@ class Scorer:
     standard: str | None = None  # scikit-learn's name, where it is exactly that scorer
     methods: tuple[str, ...] = ()  # it needs only the first of these that a model has
     best: float | None = None
+    compares_classes: bool = False
+    takes_weights: bool = True
+    wants_weights: bool = True  # False where metadata routing keeps them from it
 
-    @property
-    def takes_weights(self) -> bool:
-        function = self.call._score_func if self.methods else self.call  # type: ignore[attr-defined]
-        return accepts_weights(function)
+    def take(self, rows: Indices) -> "Scorer":
+        is_grouped = isinstance(self.call, GroupScorer)
+        return replace(self, call=self.call.take(rows)) if is_grouped else self  # type: ignore[attr-defined]
+
+
+def wants_weights(consumer: Any, method: str) -> bool:
+    """False only where metadata routing is on, and the method declines `sample_weight`."""
+    if not (get_config()["enable_metadata_routing"] and hasattr(consumer, "get_metadata_routing")):
+        return True
+    mapping = MethodMapping().add(caller=method, callee=method)
+    router = MetadataRouter("featimp").add(consumer=consumer, method_mapping=mapping)
+    try:
+        routed = router.route_params(caller=method, params={"sample_weight": 1})
+    except UnsetMetadataPassedError:
+        return True
+    return bool(routed.consumer[method])
 
 
 def accepts_weights(function: Callable[..., Any]) -> bool:
@@ -52,7 +70,7 @@ def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> li
         ]
     else:
         named = [(None, scoring)]
-    scorers = [default() if item is None else _as_scorer(item) for _, item in named]
+    scorers = [default() if item is None else as_scorer(item) for _, item in named]
     scorers = [
         scorer if name is None else replace(scorer, name=str(name))
         for (name, _), scorer in zip(named, scorers, strict=True)
@@ -63,74 +81,62 @@ def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> li
     return scorers
 
 
-def refit_default(model: Any) -> Scorer:
-    """Not log loss, where one row that a forest gives probability 0 would dominate."""
-    if not classifies(model):
-        return _as_scorer("r2")
-    return _as_scorer("neg_brier_score" if hasattr(model, "predict_proba") else "accuracy")
-
-
-def own_score(model: Any) -> Scorer:
-    """What `model.score` computes, by name where that is known."""
-    if not hasattr(model, "score"):
-        return _as_scorer("accuracy" if classifies(model) else "r2")
-    method = getattr(model.score, "__func__", None)
-    library = getattr(method, "__module__", "")
-    if method is ClassifierMixin.score or _is_plain(model, library, "CatBoostClassifier"):
-        return _as_scorer("accuracy")
-    if method is RegressorMixin.score or _is_plain(model, library, "CatBoostRegressor"):
-        return _as_scorer("r2")
-    inner = None
-    if isinstance(model, FrozenEstimator):
-        inner = own_score(model.estimator)
-    elif library == "sklearn.pipeline":
-        inner = own_score(model[-1])
-    elif library == "sklearn.model_selection._search":
-        scorer = model.scorer_[model.refit] if isinstance(model.scorer_, dict) else model.scorer_
-        inner = own_score(model.best_estimator_) if model.scoring is None else _as_scorer(scorer)
-    return inner if inner is not None and inner.methods else Scorer("score", _call_score)
-
-
-def _is_plain(model: Any, library: str, name: str) -> bool:
-    return type(model).__name__ == name and library == "catboost.core"
-
-
-def _call_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
-    return model.score(X, y, **weights)
-
-
 @cache
 def _standard_scorers() -> dict[str, Any]:
     return {name: get_scorer(name) for name in get_scorer_names()}
 
 
-def _as_scorer(scoring: Any) -> Scorer:
+def as_scorer(scoring: Any) -> Scorer:
     standard = _standard_scorers()
     if isinstance(scoring, str) and scoring in standard:
-        scorer = standard[scoring]
-        return Scorer(scoring, scorer, scoring, _methods(scorer), _best(scoring))
+        return _from_metric(scoring, standard[scoring], scoring, _best(scoring))
+    if isinstance(scoring, str) and scoring == "concordance":
+        return Scorer(scoring, _called_by_name, scoring, ("predict",), 1.0)
+    if isinstance(scoring, GroupScorer):
+        return Scorer(scoring.name, scoring, None, ("predict",), 1.0)
     if not callable(scoring):
         raise FeatureImportanceError(
-            "scoring must be a callable or one of sklearn.metrics.get_scorer_names(), "
-            f"got {scoring!r}"
+            "scoring must be a callable, 'concordance' or one of "
+            f"sklearn.metrics.get_scorer_names(), got {scoring!r}"
         )
-    if type(scoring) is not type(standard["accuracy"]):
-        if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and (
-            inspect.isfunction(scoring)
-        ):
-            raise FeatureImportanceError(
-                f"scoring must take (model, X, y), got the metric {scoring.__name__}: "
-                "wrap it in sklearn.metrics.make_scorer"
-            )
-        return Scorer(getattr(scoring, "__name__", type(scoring).__name__), scoring)
+    if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and (
+        inspect.isfunction(scoring)
+    ):
+        raise FeatureImportanceError(
+            f"scoring must take (model, X, y), got the metric {scoring.__name__}: "
+            "wrap it in sklearn.metrics.make_scorer"
+        )
+    is_known = type(scoring) is type(standard["accuracy"]) and vars(scoring).keys() >= _STATE
+    found = _recognise(scoring) if is_known else None
+    label = getattr(scoring, "__name__", type(scoring).__name__)
+    found = found or Scorer(label, scoring, takes_weights=accepts_weights(scoring))
+    return replace(found, wants_weights=wants_weights(scoring, "score"))
+
+
+def _recognise(scoring: Any) -> Scorer:
+    """One from `make_scorer`, by its standard name where it has one."""
     best = None
-    for name, scorer in standard.items():
+    for name, scorer in _standard_scorers().items():
         if (scorer._score_func, scorer._sign) == (scoring._score_func, scoring._sign):
             if _methods(scorer) == _methods(scoring) and repr(scorer) == repr(scoring):
-                return _as_scorer(name)
+                return as_scorer(name)
             best = None if "normalize" in scoring._kwargs else _best(name)
-    label = getattr(scoring._score_func, "__name__", "score")
-    return Scorer(label, scoring, None, _methods(scoring), best)
+    return _from_metric(getattr(scoring._score_func, "__name__", "score"), scoring, None, best)
+
+
+def _from_metric(name: str, scorer: Any, standard: str | None, best: float | None) -> Scorer:
+    if not vars(scorer).keys() >= _STATE:
+        return Scorer(name, scorer, best=best)
+    function, methods = scorer._score_func, _methods(scorer)
+    is_of_labels = getattr(function, "__module__", "") == accuracy_score.__module__
+    compares_classes = is_of_labels or bool(set(methods) - {"predict"})
+    return Scorer(
+        name, scorer, standard, methods, best, compares_classes, accepts_weights(function)
+    )
+
+
+def _called_by_name(model: Any, X: Any, y: Any) -> float:
+    raise FeatureImportanceError("concordance needs a model with predict, and a y")
 
 
 def _methods(scorer: Any) -> tuple[str, ...]:

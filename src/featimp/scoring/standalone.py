@@ -8,6 +8,7 @@ from math import isinf, isnan, nan
 from typing import Any
 
 import numpy as np
+from numpy.ma import MaskedArray
 
 from featimp import _core
 from featimp.arrays import Array, Floats
@@ -20,6 +21,7 @@ _REFUSALS = (AttributeError, BufferError, OverflowError, TypeError, ValueError)
 def accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
     """The weighted share of rows whose predicted label is right."""
     try:
+        _refuse_masks(y, predicted, sample_weight)
         score = _core.match_labels(y, predicted, sample_weight, None)
     except _REFUSALS:
         score = nan
@@ -33,6 +35,7 @@ def accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
 def f1(y: Any, predicted: Any, sample_weight: Any = None, *, positive: Any = 1) -> float:
     """The weighted F1 of the label `positive` against the rest; 0 where it never occurs."""
     try:
+        _refuse_masks(y, predicted, sample_weight)
         score = _core.match_labels(y, predicted, sample_weight, positive.__index__())
     except _REFUSALS:
         score = nan
@@ -50,6 +53,7 @@ def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float
     `probabilities` is P(y = 1), or has a column per class; `y` holds the classes 0, 1, ...
     """
     try:
+        _refuse_masks(y, probabilities, sample_weight)
         by_class = probabilities[:, None] if probabilities.ndim == 1 else probabilities
         score = _core.mean_log_probability(y, by_class, sample_weight)
     except _REFUSALS:
@@ -66,6 +70,11 @@ def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float
         raise FeatureImportanceError(f"y must hold the classes 0 to {last}, got others")
     chances = np.require(chances, "f" if chances.dtype.char == "f" else "d", ["C", "A"])
     return _core.mean_log_probability(truth.astype(np.int64), chances, _weights(sample_weight, y))
+
+
+def _refuse_masks(first: Any, second: Any, third: Any) -> None:
+    if MaskedArray in (type(first), type(second), type(third)):
+        raise TypeError("a kernel would read the masked cells too")
 
 
 def _labels(values: Any, name: str, y: Any) -> Array:

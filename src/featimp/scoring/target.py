@@ -11,7 +11,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.vectors import as_outputs, distinct_labels
 from featimp.readers.reading import Method
-from featimp.scoring.caller import classifies, locate_labels
+from featimp.scoring.caller import locate_labels
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Target:
             given = values = None
         else:
             values = self.values[rows]
-            given = _safe_indexing(self.given, rows) if hasattr(self.given, "iloc") else values
+            is_plain = self.given is self.values or not hasattr(self.given, "shape")
+            given = values if is_plain else _safe_indexing(self.given, rows)
         weights = None if self.weights is None else self.weights[rows]
         return Target(given, values, weights, len(rows))
 
@@ -48,6 +49,16 @@ class Target:
     def is_single(self) -> bool:
         return self.values is not None and self.values.size == self.n_rows
 
+    @property
+    def is_records(self) -> bool:
+        return self.values is not None and self.values.dtype.names is not None
+
+    @cached_property
+    def could_be_classes(self) -> bool:
+        if self.values is None or not self.is_single or self.is_records:
+            return False
+        return self.values.dtype.kind != "f" or not (self.values % 1).any()
+
     @cached_property
     def labels(self) -> Array:
         assert self.values is not None
@@ -58,17 +69,6 @@ class Target:
         """Rows by outputs."""
         assert self.values is not None
         return as_outputs(self.values)
-
-
-def model_classes(model: Any, trained_on: Target, labels: Array | None) -> Array | None:
-    """The classes behind a classifier's columns; None for any other model or several targets."""
-    if not (trained_on.is_single and classifies(model)):
-        return None
-    if hasattr(model, "classes_"):
-        return np.asarray(model.classes_)
-    if labels is not None and len(labels) > 2:
-        return trained_on.labels
-    return np.array([0, 1]) if labels is None or labels.tolist() in ([0], [1]) else labels
 
 
 class Classes:

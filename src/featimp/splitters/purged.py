@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import combinations
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from featimp.arrays import Array, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
+from featimp.inputs.vectors import is_count
 from featimp.splitters.timeline import Embargo, Timeline
 
 
@@ -186,6 +186,6 @@ class CombinatorialPurgedKFold(PurgedSplitter):
 
 
 def _check_count(count: Any, name: str, least: int, most: float) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
+    if not is_count(count, least) or count > most:
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise FeatureImportanceError(f"{name} must be an integer {limits}, got {count!r}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from featimp.arrays import Array
 from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
+from featimp.inputs.vectors import unmasked
 
 NUMBERS = "numbers"
 DURATIONS = "durations"
@@ -72,7 +73,7 @@ def _read_times(values: Any, name: str) -> tuple[Array, str]:
     has_zone = False
     if not isinstance(values, np.ndarray):
         values, has_zone = _from_series(values, name)
-    times = np.asarray(values)
+    times = np.asarray(unmasked(values))
     if times.ndim != 1:
         raise FeatureImportanceError(
             f"{name} must have one number or datetime per row, got shape {times.shape}"

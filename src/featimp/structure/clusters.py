@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cache
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +16,7 @@ from featimp.arrays import Array, Floats, Indices, Matrix, Seed
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import column_names
 from featimp.inputs.table import Table, as_table
+from featimp.inputs.vectors import is_count
 from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
 from featimp.trees.encoding import Encoding
 
@@ -69,7 +69,7 @@ def cluster_features(
             f"method='onc' takes {MAX_ONC_COLUMNS} columns at most, got {table.n_columns}: "
             "use method='hierarchical'"
         )
-    if n_clusters is not None and not (isinstance(n_clusters, Integral) and n_clusters >= 1):
+    if n_clusters is not None and not is_count(n_clusters):
         raise FeatureImportanceError(f"n_clusters must be a positive integer, got {n_clusters!r}")
 
     matrix = _ordered_values(table)
@@ -98,7 +98,7 @@ def _group_name(group: list[int], names: list[str]) -> str:
 
 def _ordered_values(table: Table) -> Matrix:
     """Numbers in the order of each column's values; zeros for a column that has no order."""
-    encoding, matrix = Encoding.learn(table)
+    encoding, matrix = Encoding.learn(table, parses_text=False)
     if encoding.levels:
         matrix[:, list(encoding.levels)] = 0
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)

@@ -12,7 +12,7 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import FrameTable, SparseTable, Table
+from featimp.inputs.table import FrameTable, SparseTable, Table, cells_of
 from featimp.inputs.vectors import is_gap
 
 Kind: TypeAlias = Literal["numbers", "times", "categories"]
@@ -50,9 +50,8 @@ def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column
     if not isinstance(table, FrameTable):
         return map(_from_array, table.native.T, are_categories)
     if is_pandas_dataframe(table.native):
-        return map(
-            _from_pandas, table.native._iter_column_arrays(), table.labels or (), are_categories
-        )
+        arrays = table.native._iter_column_arrays()
+        return map(_from_pandas, arrays, table.labels or (), are_categories)
     return map(_from_series, table.frame.iter_columns(), are_categories)
 
 
@@ -103,8 +102,8 @@ def _from_series(series: Any, is_category: bool) -> Column:
         return _from_levels(codes.fill_null(-1).to_numpy(), levels, dtype == nw.String)
     if dtype in (nw.Categorical, nw.Enum):
         return _from_objects(series.to_list(), True)
-    series = series.cast(nw.Float64) if _is_number(dtype) else series
-    return _from_array(series.to_numpy(), is_category)
+    values = cells_of(series).astype(np.float64) if _is_number(dtype) else series.to_numpy()
+    return _from_array(values, is_category)
 
 
 def _from_array(values: Array, is_category: bool) -> Column:

@@ -27,8 +27,9 @@ class Encoding:
     levels: dict[int, list[str]]
 
     @classmethod
-    def learn(cls, table: Table) -> tuple[Self, Any]:
-        """An encoding with every level of the table, and the table in it."""
+    def learn(cls, table: Table, parses_text: bool = True) -> tuple[Self, Any]:
+        """An encoding with every level of the table, and the table in it. With `parses_text`, a
+        text column of amounts is read as numbers."""
         labels = None if table.labels is None else [str(label) for label in table.labels]
         if (numbers := plain_numbers(table)) is not None:
             return cls(labels, ["numbers"] * table.n_columns, {}), numbers
@@ -36,7 +37,7 @@ class Encoding:
         matrix = np.empty((table.n_rows, table.n_columns), order="F")
         columns = read_columns(table, [None] * table.n_columns)
         for position, column in enumerate(columns):
-            is_amount = column.is_text and spells_numbers(column.levels)
+            is_amount = parses_text and column.is_text and spells_numbers(column.levels)
             encoding.kinds.append("numbers" if is_amount else column.kind or "numbers")
             if encoding.kinds[-1] == "categories":
                 encoding.levels[position] = sorted(set(column.levels))

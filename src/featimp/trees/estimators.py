@@ -44,7 +44,7 @@ class SingleTree(TreeModel):
 class DecisionTreeClassifier(SingleTree, TreeClassifier):
     """One exact classification tree, on Gini impurity or on entropy in bits.
 
-    It takes scikit-learn's parameters. `max_depth=0` gives the root alone. NaN goes to whichever
+    `max_depth=0` gives the root alone. NaN goes to whichever
     side scores better, and category and string columns are split as unordered sets.
     """
 
@@ -110,7 +110,7 @@ class Ensemble(TreeModel):
 class RandomForestClassifier(Ensemble, TreeClassifier):
     """Exact classification trees on bootstrap samples, whose class shares are averaged.
 
-    It takes scikit-learn's parameters, and the inputs of `DecisionTreeClassifier`. `n_jobs=None`
+    It takes the inputs of `DecisionTreeClassifier`. `n_jobs=None`
     uses every core, and the forest is the same for any number. `progress=None` shows a bar on a
     terminal or in a notebook once the fit has run for two seconds.
     """

@@ -30,6 +30,11 @@ def spells_numbers(levels: Sequence[str]) -> bool:
     return not any(words) and any("" != level.strip() != level for level in levels)
 
 
+def may_spell_numbers(levels: Sequence[str]) -> bool:
+    """Whether some choice of the column's rows might be read as numbers or times."""
+    return any(map(_NUMERAL.match, levels))
+
+
 def parse_levels(levels: Sequence[str], column: str) -> list[float]:
     """A blank is a gap."""
     numbers = []

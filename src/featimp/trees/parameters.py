@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import is_count
 
 Rule: TypeAlias = tuple[str, Callable[[Any], bool]]
 
@@ -15,7 +16,7 @@ Rule: TypeAlias = tuple[str, Callable[[Any], bool]]
 def _count(least: int) -> Rule:
     return (
         f"an integer of at least {least}",
-        lambda value: isinstance(value, Integral) and int(value) >= least,
+        lambda value: is_count(value, least),
     )
 
 

@@ -28,7 +28,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Ranked:
-    """The table with all its levels. `ranks` are shared by its samples, where that saves work."""
+    """The table with all its levels. A shared one has `ranks` for its samples, where that saves
+    work, and takes all text as levels."""
 
     encoding: Encoding
     matrix: Any
@@ -43,7 +44,7 @@ class Ranked:
                 f"X may have {_core.MAX_TRAINING_ROWS} rows and as many columns at most to grow "
                 f"trees on, got {table.n_rows} by {table.n_columns}"
             )
-        encoding, matrix = Encoding.learn(table)
+        encoding, matrix = Encoding.learn(table, parses_text=not shared)
         has_text_labels = all(isinstance(label, str) for label in table.labels or [None])
         ranks = None
         if shared and by_rank and not sparse.issparse(matrix):

@@ -22,6 +22,7 @@ lint: $(VENV)/package $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(shell find src/_core -type f)
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml featimp._core
 
 sanitize: $(VENV)/extra-test

@@ -5,9 +5,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from featimp import _core
+from featimp import _core, readers
 from featimp.inputs.table import as_table
-from featimp.readers import Linear, read_model
+from featimp.models.parts import Affine, Called, Inputs, Leaf, Unreadable, leaves
+from featimp.readers.encoding import unreadable_on_error
 
 N_CLASSES = {"binary": 2, "multiclass": 3, "many": 9}
 
@@ -53,35 +54,54 @@ def pick(rng, **options):
     return {name: values[rng.integers(len(values))] for name, values in options.items()}
 
 
-def read(model, X):
-    """The reading, and X as it encodes it."""
+def parts_of(model, X):
     table = as_table(X)
-    reading = read_model(model, table, 2)
-    return reading, reading.encode(table)
+    return readers.read(model, Inputs(np.arange(table.n_columns), table.labels))
 
 
-def raw_outputs(reading, X):
+def leaf_of(model, X):
+    (leaf,) = leaves(parts_of(model, X)["predict"])
+    return leaf
+
+
+def read(model, X):
+    """The model's one compiled leaf, and X as it encodes it."""
+    leaf = leaf_of(model, X)
+    if isinstance(leaf, Called):
+        raise Unreadable(leaf.reason)
+    encoded = leaf.inputs.table({None: as_table(X)}).native
+    with unreadable_on_error("the model can't be built"):
+        raw_outputs(leaf, encoded[:1])
+    return leaf, encoded
+
+
+def raw_outputs(leaf, X):
+    if isinstance(leaf, Affine):
+        return (X @ leaf.weights + leaf.intercept).astype(np.result_type(X.dtype, leaf.weights))
     if sparse.issparse(X):
-        cells, X = X.tocoo(), np.full(X.shape, reading.absent, X.dtype)
+        cells, X = X.tocoo(), np.full(X.shape, leaf.absent, X.dtype)
         X[cells.row, cells.col] = cells.data
-    if isinstance(reading.model, Linear):
-        return X @ reading.model.weights + reading.model.intercept
-    raw = np.empty((len(X), reading.model.n_outputs))
-    _core.predict(reading.model, X, raw)
-    return raw / len(reading.model.trees) if reading.averaged else raw
+    forest = leaf.build(False)
+    raw = np.empty((len(X), forest.n_outputs))
+    _core.predict(forest, X, raw)
+    return raw / len(forest.trees) if leaf.averaged else raw
+
+
+def linked(part, raw):
+    return raw if isinstance(part, Leaf) else part.function(linked(part.inner, raw))
 
 
 def assert_faithful(model, X, tolerance=1e-14, raw_tolerance=0.0):
     """Every method matches: labels and, by default, raw scores exactly."""
-    reading, encoded = read(model, X)
-    raw = raw_outputs(reading, encoded)
+    (leaf, encoded), parts = read(model, X), parts_of(model, X)
+    raw = raw_outputs(leaf, encoded)
     raw.flags.writeable = False
     methods = {"predict", "predict_proba", "decision_function"}
-    assert set(reading.links) == {method for method in methods if hasattr(model, method)}
-    for method, link in reading.links.items():
+    assert set(parts) == {method for method in methods if hasattr(model, method)}
+    for method, part in parts.items():
         expected = np.asarray(getattr(model, method)(X)).reshape(len(raw), -1)
-        found = link(raw)
-        np.testing.assert_array_equal(link(raw[None, :, None])[0, :, 0], found)
+        found = linked(part, raw)
+        np.testing.assert_array_equal(linked(part, raw[None, :, None])[0, :, 0], found)
         if method == "predict" and is_classifier(model):
             assert found.dtype == np.int64
             np.testing.assert_array_equal(model.classes_[found], expected)
@@ -90,14 +110,14 @@ def assert_faithful(model, X, tolerance=1e-14, raw_tolerance=0.0):
             expected = expected[:, 1:]
         limit = raw_tolerance if method == "decision_function" else tolerance
         np.testing.assert_allclose(found, expected, rtol=limit, atol=limit, strict=True)
-    return reading
+    return leaf
 
 
 def at_thresholds(model, X, dtype):
     """Rows of X with one cell at a threshold, or up to two units in the last place either side."""
     rng = np.random.default_rng(0)
     blocks = [X.astype(dtype)]
-    for tree in read(model, X)[0].model.trees[:4]:
+    for tree in read(model, X)[0].build(False).trees[:4]:
         nodes = tree.arrays()
         for node in np.flatnonzero((nodes["left"] >= 0) & (abs(nodes["threshold"]) < 1e30))[:8]:
             values = []

@@ -33,4 +33,6 @@ def held_out(means, errors=0.01, names=None, freedom=30.0, **fields):
 def impurity(values, names=None, over="trees"):
     values = np.asarray(values, dtype=float).reshape(len(values), -1)
     names = names or [f"x{position}" for position in range(len(values))]
-    return Importances(names, values, "mean_decrease_impurity", over, NO_INTERVAL)
+    return Importances(
+        names, values, "mean_decrease_impurity", over, NO_INTERVAL, needs_confirming=True
+    )

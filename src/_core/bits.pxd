@@ -3,6 +3,15 @@
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
+cdef enum:
+    FEW_ITEMS = 32  # up to here, counting comparisons beats every other sort
+    FEW_BITS = 5
+    DIGIT_BITS = 11
+
+cdef struct Logarithm:
+    double twos
+    double rest  # natural
+
 
 cdef inline float round_down(double value) noexcept nogil:
     # The largest float32 that isn't above `value`: it divides float32 data in the same place.

@@ -1,6 +1,6 @@
 # The one tree layout that every kernel reads.
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 cdef enum:
     LEAF = -1
@@ -24,6 +24,10 @@ cdef struct TreeView:
     Py_ssize_t n_nodes
     Py_ssize_t width
     Py_ssize_t output  # the first of the forest's outputs that this tree adds to
+
+cdef struct Pending:
+    int64_t source
+    int64_t slot
 
 
 cdef inline bint goes_right(const TreeView* tree, Py_ssize_t index, double x) noexcept nogil:

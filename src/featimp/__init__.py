@@ -30,6 +30,8 @@ from featimp.trees.estimators import (
     RandomForestRegressor,
 )
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BorutaSelector",
     "CombinatorialPurgedKFold",

@@ -5,7 +5,7 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from featimp.arrays import Array, Floats, Indices, Matrix, Positions
+from featimp.arrays import Array, Floats, Indices, Mask, Matrix, Positions
 
 # memory.pyx
 
@@ -23,12 +23,13 @@ class Tree:
         left: Indices | None = None,
         right: Indices | None = None,
         values: Floats | None = None,
-        missing_left: NDArray[np.uint8] | None = None,
+        missing_left: Mask | None = None,
         category_start: Indices | None = None,
         categories: NDArray[np.uint32] | None = None,
         output: int = 0,
         gain: Floats | None = None,
         root_mass: float = 0,
+        cover: Floats | None = None,
     ) -> Self: ...
     @property
     def n_nodes(self) -> int: ...
@@ -71,7 +72,7 @@ def predict(
     forest: Forest,
     X: Matrix,
     out: Floats,
-    voters: NDArray[np.uint8] | None = None,
+    voters: Mask | None = None,
     leaves: NDArray[np.int32] | None = None,
 ) -> None: ...
 def predict_sparse(
@@ -80,7 +81,7 @@ def predict_sparse(
     columns: Indices,
     entries: Floats,
     out: Floats,
-    voters: NDArray[np.uint8] | None = None,
+    voters: Mask | None = None,
     leaves: NDArray[np.int32] | None = None,
 ) -> None: ...
 
@@ -92,7 +93,7 @@ MAX_TRAINING_ROWS: int
 
 @final
 class Columns:
-    def __new__(cls, matrix: Any, is_category: NDArray[np.uint8], ranked: bool) -> Self: ...
+    def __new__(cls, matrix: Any, is_category: Mask, ranked: bool) -> Self: ...
     def prepare(self, first: int, last: int) -> None: ...
     def inherit(
         self, parent: Columns, rows: Indices, columns: Indices, first: int, last: int
@@ -106,7 +107,7 @@ class Grower:
         columns: Columns,
         targets: Floats,
         weights: Floats | None,
-        stop: NDArray[np.uint8],
+        stop: Mask,
         *,
         n_classes: int,
         entropy: bool,
@@ -130,10 +131,9 @@ def bag_counts(seed: int, n_draws: int, out: NDArray[np.int32]) -> None: ...
 def accumulate_mdi(tree: Tree, out: Floats, normalize: bool) -> None: ...
 def credit_splits(
     tree: Tree,
-    values: Floats | None,
     leaves: Positions,
     residuals: Floats,
-    voters: NDArray[np.uint8],
+    voters: Mask,
     sums: Floats,
     out: Floats,
 ) -> None: ...
@@ -169,7 +169,7 @@ def forked_walk(
     out: Floats,
     ordered: bool,
     averaged: bool,
-    voters: NDArray[np.uint8] | None = None,
+    voters: Mask | None = None,
     plan: StripPlan | None = None,
     arena: Arena | None = None,
 ) -> None: ...
@@ -184,10 +184,10 @@ def exchange_terms(
     out: Floats,
 ) -> None: ...
 
-# turns.pyx, exact.pyx
+# level_splits.pyx, exact.pyx
 
 @final
-class Turns:
+class LevelSplits:
     def __new__(
         cls,
         forest: Forest,
@@ -198,7 +198,7 @@ class Turns:
     ) -> Self: ...
 
 def exact_walk(
-    turns: Turns, X: Matrix, own: Floats, voters: NDArray[np.uint8] | None = None
+    splits: LevelSplits, X: Matrix, own: Floats, voters: Mask | None = None
 ) -> tuple[Indices, Positions, Floats]: ...
 
 # row_scores.pyx, column_scores.pyx
@@ -248,7 +248,7 @@ def ranking_score(
     is_precision: bool,
     scores: Floats,
     order: Indices,
-    is_positive: NDArray[np.uint8],
+    is_positive: Mask,
     weights: Floats,
     influence: Floats,
 ) -> float: ...
@@ -260,7 +260,7 @@ def concordance(
     risks: Floats,
     order: Indices,
     stages: Indices,
-    is_event: NDArray[np.uint8],
+    is_event: Mask,
     weights: Floats,
     tie: float,
     influence: Floats,
@@ -277,7 +277,7 @@ def tally_steps(
     steps: Positions,
     share_below: Floats,
     received: Floats,
-    lent: Floats,
+    donated: Floats,
 ) -> None: ...
 def column_moments(values: Floats) -> Floats: ...
 def limit_vector_level(limit: int) -> int: ...

@@ -9,5 +9,6 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Positions: TypeAlias = NDArray[np.int32]  # where there are too many for 64 bits each
+Mask: TypeAlias = NDArray[np.uint8]
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 Seed: TypeAlias = int | np.random.RandomState | None

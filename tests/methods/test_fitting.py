@@ -59,7 +59,7 @@ def test_a_pipeline_that_points_at_its_columns(table, columns):
         HistGradientBoostingRegressor(max_iter=20, monotonic_cst=[1, 1, -1]),
         lightgbm.LGBMRegressor(mc="1,1,-1", **LIGHTGBM),
         xgboost.XGBRegressor(n_estimators=9, max_depth=2, monotone_constraints={"a": 1, "c": -1}),
-        catboost.CatBoostRegressor(ignored_features=[2], **CATBOOST),
+        catboost.CatBoostRegressor(monotone_constraints=[1, 1, -1], **CATBOOST),
         Formula(lambda X: 2 * X["a"] + X["b"]),
     ],
 )

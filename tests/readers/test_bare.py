@@ -8,7 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import Ridge
 
 from featimp.errors import FeatureImportanceError
-from featimp.readers import Unreadable, as_estimator
+from featimp.models.parts import Unreadable
+from featimp.readers.bare import as_estimator
 from featimp.readers.independence import treats_rows_independently
 
 lgb = pytest.importorskip("lightgbm")

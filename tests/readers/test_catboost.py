@@ -6,7 +6,7 @@ from reader_checks import assert_faithful, at_thresholds, make_data, make_frame,
 from scipy import sparse
 from slow_shuffles import assert_same_as_sklearn
 
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 
 cb = pytest.importorskip("catboost")
 
@@ -59,8 +59,8 @@ def test_columns_are_found_by_name(wrap):
     frame = pd.DataFrame(X, columns=list("abcde"))
     model = cb.CatBoostRegressor(**QUICK).fit(frame, y)
     moved = wrap(frame.assign(extra=1.0)[["e", "extra", "a", "c", "b", "d"]])
-    assert assert_faithful(model, moved).sources.tolist() == [2, 4, 3, 5, 0]
-    assert assert_faithful(model, X).sources is None
+    assert assert_faithful(model, moved).inputs.sources.tolist() == [2, 4, 3, 5, 0]
+    assert assert_faithful(model, X).inputs.sources.tolist() == [0, 1, 2, 3, 4]
 
 
 def test_what_falls_back():

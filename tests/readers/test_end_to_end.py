@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
 import featimp
-from featimp.readers import as_estimator
+from featimp.readers.bare import as_estimator
 
 TASKS = ["regression", "binary", "multiclass"]
 SCORERS = {

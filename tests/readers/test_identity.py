@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 from featimp.readers.independence import treats_rows_independently
 
 X, y = make_data(0)
@@ -82,7 +82,7 @@ def test_intelex_forests_are_not_misread():
 
 
 def test_unknown_and_unfitted_models():
-    for model in (SVR().fit(X, y), object(), type("RandomForestRegressor", (), {})()):
+    for model in (SVR().fit(X, y), type("RandomForestRegressor", (), {"predict": len})()):
         with pytest.raises(Unreadable, match="no reader"):
             read(model, X)
     with pytest.raises(Unreadable, match="isn't fitted"):

@@ -5,7 +5,7 @@ import pytest
 from reader_checks import assert_faithful, at_thresholds, make_data, make_frame, pick, read
 from scipy import sparse
 
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 
 lgb = pytest.importorskip("lightgbm")
 
@@ -63,7 +63,7 @@ def test_categories_with_gaps_new_levels_and_other_codes(task):
     model = lgb.LGBMClassifier(min_data_per_group=2, cat_smooth=1, **QUICK)
     model.fit(frame, np.array(["a", "b", "c"])[y])
     reading = assert_faithful(model, frame)
-    assert reading.model.trees[0].arrays()["categories"] is not None
+    assert reading.build(False).trees[0].arrays()["categories"] is not None
     shop = frame.shop.cat.reorder_categories(frame.shop.cat.categories[::-1])
     assert_faithful(model, frame.assign(shop=shop.cat.rename_categories({"shop 3": "new"})))
     assert_faithful(model, frame.astype({"size": "Float64", "count": "Int32"}))
@@ -89,7 +89,7 @@ def test_early_stopping_and_a_dump_in_several_parts():
     X, y = make_data(0)
     model = lgb.LGBMRegressor(**{**QUICK, "n_estimators": 300}, num_leaves=4)
     model.fit(X, y, eval_set=[make_data(1)], callbacks=[lgb.early_stopping(5, verbose=False)])
-    assert 16 < len(assert_faithful(model, X).model.trees) == model.best_iteration_ < 300
+    assert 16 < len(assert_faithful(model, X).build(False).trees) == model.best_iteration_ < 300
 
 
 def test_trees_without_splits_rankers_and_custom_losses():

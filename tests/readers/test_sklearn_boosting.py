@@ -11,7 +11,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import Ridge
 
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_histogram_does_not_copy_float32():
 def test_histogram_credits_its_reordered_columns():
     frame, y = make_frame(0, "multiclass")
     model = HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=3).fit(frame, y)
-    assert assert_faithful(model, frame).sources.tolist() == [1, 3, 0, 2]
-    assert assert_faithful(model, frame.iloc[:, ::-1]).sources.tolist() == [2, 0, 3, 1]
+    assert assert_faithful(model, frame).inputs.sources.tolist() == [1, 3, 0, 2]
+    assert assert_faithful(model, frame.iloc[:, ::-1]).inputs.sources.tolist() == [2, 0, 3, 1]
     assert_faithful(model, pl.from_pandas(frame))
     assert_faithful(model, frame.assign(colour=frame.colour.cat.rename_categories({"red": "new"})))
 
@@ -81,7 +81,7 @@ def test_histogram_with_category_codes_in_an_array():
     X, y = make_data(0, gaps=0.1)
     model = HistGradientBoostingRegressor(max_iter=5, categorical_features=[1]).fit(X, y)
     X[::9, 1] = 17
-    assert assert_faithful(model, X).sources.tolist() == [1, 0, 2, 3, 4]
+    assert assert_faithful(model, X).inputs.sources.tolist() == [1, 0, 2, 3, 4]
 
 
 @pytest.mark.parametrize("field", ["left", "right", "feature_idx", "bitset_idx"])

@@ -7,7 +7,7 @@ from sklearn import ensemble, tree
 from sklearn.linear_model import Ridge
 
 import featimp
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 
 FAMILIES = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"]
 

@@ -6,7 +6,7 @@ from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
 from sklearn.utils import all_estimators, get_tags
 
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 from featimp.readers.sklearn_linear import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,7 +9,7 @@ from slow_shuffles import assert_same_as_sklearn
 
 import featimp
 from featimp.inputs.table import as_table
-from featimp.readers import Unreadable
+from featimp.models.parts import Unreadable
 
 xgb = pytest.importorskip("xgboost")
 
@@ -61,7 +61,9 @@ def test_early_stopping():
     X, y = make_data(0, "multiclass")
     model = xgb.XGBClassifier(n_estimators=99, learning_rate=1, early_stopping_rounds=3, n_jobs=1)
     model.fit(X, y, eval_set=[make_data(1, "multiclass")], verbose=False)
-    assert len(assert_faithful(model, X, ONE_UNIT).model.trees) == 3 * (model.best_iteration + 1)
+    assert len(assert_faithful(model, X, ONE_UNIT).build(False).trees) == 3 * (
+        model.best_iteration + 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,8 @@ def test_categories_coded_in_another_order(names, one_hot_below):
     reading = assert_faithful(model, frame, tolerance=0)
     table, rows = as_table(frame), np.array([5, 3])
     np.testing.assert_array_equal(
-        reading.encode(table.take_rows(rows)), reading.encode(table)[rows]
+        reading.inputs.table({None: table.take_rows(rows)}).native,
+        reading.inputs.table({None: table}).native[rows],
     )
     with pytest.raises(Unreadable):
         read(model, frame.assign(shop=frame.shop.cat.rename_categories({"shop 9": "new"})))

@@ -30,7 +30,7 @@ def test_any_held_out_interval_above_zero_confirms():
 
 
 def test_nothing_is_marked_without_both_kinds_of_evidence():
-    alone = held_out([-0.1] * 4, names=NAMES, method="single_feature_importance", scoring="f1")
+    alone = held_out([-0.1] * 4, names=NAMES, zero_is_no_effect=False, scoring="f1")
     assert compare({"a": SHUFFLED, "b": SHUFFLED}).unconfirmed == []
     assert compare({"a": MDI, "b": MDI}).unconfirmed == []
     assert compare({"a": MDI, "b": alone}).unconfirmed == []

@@ -1,16 +1,16 @@
 import subprocess
 import sys
 from itertools import combinations
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pytest
-from matplotlib import font_manager, pyplot
+from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sample_results import AWKWARD_NAMES, NO_INTERVAL, held_out, impurity
 
 from featimp import compare
-from featimp.results.lettering import plain_text
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -91,11 +91,11 @@ def test_values_without_a_scale(means):
     assert_legible(held_out(means, 0).plot().figure)
 
 
-def test_letters_outside_the_usual_font_come_from_another():
+def test_names_are_written_in_the_fonts_that_matplotlib_is_given():
     letter = "\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}"  # in a font that Matplotlib ships
-    family = plain_text([letter])["fontfamily"][-1]
-    assert ord(letter) in font_manager.get_font(font_manager.findfont(family)).get_charmap()
-    assert_legible(held_out([1], names=[letter]).plot().figure)
+    with pyplot.rc_context({"font.family": ["DejaVu Sans", "STIXGeneral"]}), catch_warnings():
+        simplefilter("error")  # as for a missing letter
+        assert_legible(held_out([1], names=[letter]).plot().figure)
 
 
 def test_matplotlib_is_optional():

@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sample_results import NO_INTERVAL, held_out, impurity
 from scipy import stats
+from sklearn.linear_model import Ridge
 
+import featimp
 from featimp import FeatureImportanceError
 from featimp.results import importances
 
@@ -88,11 +90,13 @@ def test_no_interval_is_an_error_with_the_reason(member):
 
 
 def test_a_score_alone_is_not_tested_against_zero():
-    coin = held_out([0.5], method="single_feature_importance", scoring="accuracy")
+    coin = held_out([0.5], zero_is_no_effect=False, scoring="accuracy")
     with pytest.raises(FeatureImportanceError, match="what chance would score"):
         coin.p_values()
     assert list(coin.to_frame())[-2:] == ["ci_low", "ci_high"]
-    assert held_out([0.5], method="single_feature_importance").p_values() < 0.05
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    alone = featimp.single_feature_importance(Ridge(), X, X[:, 0], scoring=["r2", "neg_max_error"])
+    assert [result.zero_is_no_effect for result in alone.values()] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -145,6 +149,8 @@ def test_results_saved_in_format_1_still_open():
     assert_allclose(permutation.confidence_interval()[0], [0.479577, 0.229577], atol=1e-6)
     assert_array_equal(mdi.importances_mean, [0.75, 0.25])
     assert NO_INTERVAL in repr(mdi)
+    assert (mdi.needs_confirming, permutation.needs_confirming) == (True, False)
+    assert permutation.title == "Permutation importance"
 
 
 def test_a_newer_format_is_refused(monkeypatch):

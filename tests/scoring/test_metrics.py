@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from slow_shuffles import rough_table
 
 from featimp import FeatureImportanceError, permutation_importance
+from featimp.models.calling import call
 from featimp.scoring.binding import bind
 from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Delegated
@@ -98,7 +99,7 @@ def test_a_rows_influence_is_the_derivative_by_its_weight(name, n_classes):
     metric = bind(scorer, caller, None, Target(y, y, weights, 40), Fixed.classes_)
     assert not isinstance(metric, Delegated)
     influence = np.empty(40)
-    score = metric.measure(caller.respond(metric.method, None, 40), influence)
+    score = metric.measure(call(caller.model, metric.method, caller.classes, None, 40), influence)
     nudged = [
         scorer.call(Fixed(), None, y, sample_weight=weights * (1 + 1e-6 * e)) for e in np.eye(40)
     ]

@@ -27,6 +27,7 @@ from featimp import (
     RandomForestRegressor,
 )
 from featimp.inputs.table import as_table
+from featimp.trees.refits import SharedRanks
 
 OWN_WORDING = dict.fromkeys(
     ["check_estimators_empty_data_messages", "check_fit2d_predict1d", "check_requires_y_none"],
@@ -189,7 +190,7 @@ def test_shared_ranks_give_the_trees_of_a_separate_fit(name):
     X, y = awkward_columns(rng, 900), rng.integers(0, 3, 900)
     rows, columns = rng.permutation(900)[:600], np.array([3, 0, 4])
     model = small_model(name)
-    model._fit_ranked(model._rank(as_table(X)), y, None, rows, columns)
+    SharedRanks(model, as_table(X)).fit(model, y, None, rows, columns)
     assert_same_trees(model, small_model(name).fit(X[rows][:, columns], y[rows]))
 
 

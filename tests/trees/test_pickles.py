@@ -48,13 +48,17 @@ def test_models_saved_in_format_1_still_open(name):
     if model.bootstrap:
         found = oob_impurity_importance(model, X, Y).importances
         assert_allclose(found, answers["debiased"], atol=1e-12)
+    for old, new in zip(
+        model._forest.trees, small_model(name).fit(X, Y)._forest.trees, strict=True
+    ):
+        assert_allclose(old.arrays()["cover"], new.arrays()["cover"], rtol=1e-9)
 
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(saving, "FORMAT", 2)
+        patch.setattr(saving, "FORMAT", 3)
         saved = pickle.dumps(small_model("RandomForestRegressor").fit(X, Y))
-    with pytest.raises(FeatureImportanceError, match="up to format 1, got format 2"):
+    with pytest.raises(FeatureImportanceError, match="up to format 2, got format 3"):
         pickle.loads(saved)
 
 

@@ -23,7 +23,6 @@ from featimp import (
     RandomForestRegressor,
     _core,
 )
-from featimp.inputs.table import as_table
 
 TASKS = [
     ("regression", "squared_error"),
@@ -160,7 +159,7 @@ def test_categories_are_split_as_sets(task, criterion, splitter, seed):
     frame = pd.DataFrame(np.array([*"abcde", None])[codes[:, :2]]).assign(x=rng.normal(size=90))
     weights = random_weights(rng, 90)
     model = tree_for(criterion, splitter=splitter, max_depth=3, random_state=seed)
-    X = model.fit(frame, y, weights)._encode(as_table(frame))
+    X = model.fit(frame, y, weights)._matrix(frame)
     # With more classes or outputs, only some of the sets are tried.
     is_best = splitter == "best" and task in ("regression", 2)
     check_tree(model, arrays_of(model)[0], X, outputs, weights, is_best)

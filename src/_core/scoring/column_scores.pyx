@@ -1,6 +1,7 @@
 # Scores that need all rows at once. Each also gives every row's influence: the derivative of the
 # score by the row's weight, times that weight. Influences add up to 0, and their squares to the
 # score's sampling variance.
+# Uses support/checks, support/memory, scoring/losses
 
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint8_t
@@ -83,7 +84,7 @@ cdef double average_classes(
         else:
             share = c.actual > 0 if average == BALANCED else c.is_present
         total += share
-        denominator = recall_part * c.actual + (1 - recall_part) * c.predicted
+        denominator = relevant(c.actual, c.predicted, recall_part)
         if denominator > 0:
             c.value, c.by_hits = c.hits / denominator, share / denominator
             score += share * c.value

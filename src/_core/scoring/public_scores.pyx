@@ -1,4 +1,5 @@
 # The scores of featimp.kernels. Each checks values as it reads them, and gives NaN for a bad one.
+# Uses support/cpu, scoring/losses
 
 from cython cimport floating
 from libc.math cimport INFINITY, NAN
@@ -60,23 +61,25 @@ cdef inline void add_matches(
     const Label* positive,
 ) noexcept nogil:
     """For F1 of the `positive` label, or without one for accuracy."""
-    cdef Label wanted = positive[0] if positive else 0, hit, halves, hits, all_halves
+    cdef Label wanted = positive[0] if positive else 0, hit, hits, n_true, n_guessed
     cdef Label any_label = positive == NULL, is_true, is_guessed
     cdef Py_ssize_t count, i
     while n:
-        count, hits, all_halves = min(n, <Py_ssize_t>CHUNK - 8), 0, 0  # so that a byte holds them
+        count, hits, n_true, n_guessed = min(n, <Py_ssize_t>CHUNK), 0, 0, 0  # a byte holds them
         for i in range(count):
             is_true = any_label | (truth[i] == wanted)
             is_guessed = any_label | (guesses[i] == wanted)
-            hit, halves = is_true & (truth[i] == guesses[i]), is_true + is_guessed
+            hit = is_true & (truth[i] == guesses[i])
             if weights:
-                add_to_ratio(ratio, i, weights[i], <int>hit, <int>halves * 0.5)
+                add_to_ratio(
+                    ratio, i, weights[i], <int>hit, relevant(<int>is_true, <int>is_guessed, 0.5)
+                )
             else:
-                hits, all_halves = hits + hit, all_halves + halves
+                hits, n_true, n_guessed = hits + hit, n_true + is_true, n_guessed + is_guessed
         if weights:
             weights += count
         else:
-            add_to_ratio(ratio, 0, 1, hits, all_halves * 0.5)
+            add_to_ratio(ratio, 0, 1, hits, relevant(n_true, n_guessed, 0.5))
         truth, guesses, n = truth + count, guesses + count, n - count
 
 
@@ -136,13 +139,12 @@ cdef inline void add_log_chances(
             return
         if width == 1:
             for i in range(count):
-                chances[i] = probabilities[i]
-                chances[i] = chances[i] if classes[i] else 1 - chances[i]
+                chances[i] = chance_of(<int>classes[i], probabilities[i])
         else:
             for i in range(count):
                 chances[i] = probabilities[i * width + classes[i]]
         for i in range(count):
-            chances[i] = clipped_log(chances[i], floating is float)
+            chances[i] = -log_loss(chances[i], floating is float)
         for i in range(count):
             add_to_ratio(ratio, i, weights[i] if weights else 1, chances[i], 1)
         weights += count if weights else 0

@@ -1,4 +1,5 @@
 # Scores of how predictions order rows: within groups, and against survival times.
+# Uses support/checks, support/memory
 
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint8_t

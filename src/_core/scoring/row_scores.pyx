@@ -1,14 +1,8 @@
 # Scores that are weighted means of a loss per row.
+# Uses support/cpu, support/checks, scoring/losses
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
-
-cpdef enum Loss:
-    MISMATCH
-    LOG_LOSS
-    BRIER
-    SQUARED_ERROR
-    ABSOLUTE_ERROR
 
 ctypedef fused Response:
     float
@@ -31,26 +25,21 @@ cdef inline double row_loss(
     Loss loss, const Response* response, Py_ssize_t width, const double* truth, const double* scales
 ) noexcept nogil:
     # A class's truth is its position. One probability is that of the second of two classes.
-    cdef double total = 0, error
+    cdef double total = 0
     cdef Py_ssize_t k
     if loss == MISMATCH:
         return response[0] != truth[0]
     if loss == LOG_LOSS:
         if width > 2:
-            total = response[<Py_ssize_t>truth[0]]
-        else:
-            total = (1 - truth[0]) + (2 * truth[0] - 1) * response[width - 1]
-        return 0 * total - clipped_log(total, Response is float)  # NaN stays NaN
+            return log_loss(response[<Py_ssize_t>truth[0]], Response is float)
+        return log_loss(chance_of(truth[0], response[width - 1]), Response is float)
     if loss == BRIER and width <= 2:
-        error = response[width - 1] - truth[0]
-        return error * error
+        return number_loss(SQUARED_ERROR, response[width - 1], truth[0])
     for k in range(width):
         if loss == BRIER:
-            error = response[k] - <double>(k == truth[0])
-            total += error * error
+            total += number_loss(SQUARED_ERROR, response[k], k == truth[0])
         else:
-            error = response[k] - truth[k]
-            total += scales[k] * (error * error if loss == SQUARED_ERROR else fabs(error))
+            total += scales[k] * number_loss(loss, response[k], truth[k])
     return total
 
 
@@ -114,8 +103,8 @@ def excess_losses(
     """
     cdef Py_ssize_t n_rows = truth.shape[0], width = responses.shape[1], row
     cdef Py_ssize_t n_truths = width if loss >= SQUARED_ERROR else 1
-    if width < 1 or not MISMATCH <= loss <= ABSOLUTE_ERROR:
-        raise ValueError("responses must have a column, and the loss must be a Loss")
+    if width < 1:
+        raise ValueError("responses must have a column")
     check_shape("truth", (truth.shape[1], scales.shape[0]), (n_truths, n_truths))
     check_shape("weights", (weights.shape[0],), (n_rows,))
     check_shape("out", (out.shape[0],), (responses.shape[0],))
@@ -142,15 +131,6 @@ def excess_losses(
             fill_losses_avx2(&job, &responses[0, 0], own_start)
         else:
             fill_losses_baseline(&job, &responses[0, 0], own_start)
-
-
-cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n_rows, Py_ssize_t total) except -1:
-    cdef Py_ssize_t row
-    check_shape("bounds", (bounds.shape[0],), (n_rows + 1,))
-    for row in range(n_rows):
-        if not 0 <= bounds[row] <= bounds[row + 1] <= total:
-            raise ValueError(f"bounds must rise from 0 to {total}")
-    return 0
 
 
 def close_calls(const double[:, ::1] raw not None, double middle, double margin):

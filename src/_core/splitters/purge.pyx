@@ -1,4 +1,5 @@
 # Folds that are contiguous in time, and the training rows that testing some of them leaves.
+# Uses support/memory, support/sort
 
 cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t

@@ -1,9 +1,12 @@
 # Columns on a common scale, for correlations: standardised, or as average ranks. Gaps stay NaN.
+# Uses support/checks, support/memory, trees/ranks
 
 from cython cimport floating
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.string cimport memset
+
+from bits cimport FEW_ITEMS
 
 
 cdef enum:

@@ -3,10 +3,7 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-
-cdef struct Logarithm:
-    double twos
-    double rest  # natural
+from bits cimport Logarithm
 
 
 cdef inline Logarithm split_log(double x) noexcept nogil:
@@ -35,10 +32,3 @@ cdef inline Logarithm split_log(double x) noexcept nogil:
 cdef inline double binary_log(double x) noexcept nogil:
     cdef Logarithm log = split_log(x)
     return log.twos + log.rest * 1.4426950408889634
-
-
-cdef inline double clipped_log(double chance, bint is_single) noexcept nogil:
-    """The natural logarithm of a probability, kept off 0 and 1 by its precision's epsilon."""
-    cdef double floor = 2.0 ** -23 if is_single else 2.0 ** -52
-    cdef Logarithm log = split_log(min(1 - floor, max(floor, chance)))
-    return log.twos * 0.6931471805599453 + log.rest

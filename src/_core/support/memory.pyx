@@ -26,7 +26,7 @@ cdef class Arena:
     """Scratch memory, for one thread at a time. Reusing it spares a kernel the page faults."""
 
     cdef Allocation* taken  # newest first
-    cdef Allocation* spare  # oldest first
+    cdef Allocation* reusable  # oldest first
 
     cdef void* take(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         """Uninitialised room for `count` items, aligned to a cache line."""
@@ -34,8 +34,8 @@ cdef class Arena:
         cdef size_t size
         if 0 <= <double>count * item_size < 2.0 ** (8 * sizeof(size_t) - 2):
             size = count * item_size + CACHE_LINE + sizeof(Allocation)
-            if self.spare != NULL and self.spare.size >= size:
-                block, size, self.spare = self.spare, self.spare.size, self.spare.next
+            if self.reusable != NULL and self.reusable.size >= size:
+                block, size, self.reusable = self.reusable, self.reusable.size, self.reusable.next
             else:
                 block = <Allocation*>malloc(size)
         if block == NULL:
@@ -47,11 +47,11 @@ cdef class Arena:
     cdef void rewind(self) noexcept nogil:
         """Give up all that was taken, to be taken again in the same order."""
         cdef Allocation* block
-        free_chain(self.spare)
-        self.spare = NULL
+        free_chain(self.reusable)
+        self.reusable = NULL
         while self.taken != NULL:
             block, self.taken = self.taken, self.taken.next
-            block.next, self.spare = self.spare, block
+            block.next, self.reusable = self.reusable, block
 
     cdef void* take_zeros(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         return memset(self.take(count, item_size), 0, count * item_size)
@@ -65,7 +65,7 @@ cdef class Arena:
 
     def __dealloc__(self):
         free_chain(self.taken)
-        free_chain(self.spare)
+        free_chain(self.reusable)
 
 
 cdef void fetch(const void* start, Py_ssize_t size, Py_ssize_t n_visits) noexcept nogil:
@@ -75,13 +75,6 @@ cdef void fetch(const void* start, Py_ssize_t size, Py_ssize_t n_visits) noexcep
     if size // CACHE_LINE < 2 * n_visits:
         for line in range(size // CACHE_LINE):
             _sink = (<const char*>start)[line * CACHE_LINE]
-
-
-cdef int check_shape(str name, tuple got, tuple expected) except -1:
-    """Kernels index without bounds checks, so each checks its arrays once at entry."""
-    if got != expected:
-        raise ValueError(f"{name} must have shape {expected}, got {got}")
-    return 0
 
 
 cdef extern from *:

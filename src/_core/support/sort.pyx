@@ -3,10 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-cdef enum:
-    FEW_ITEMS = 32  # up to here, counting comparisons beats every other sort
-    FEW_BITS = 5
-    DIGIT_BITS = 11
+from bits cimport DIGIT_BITS, FEW_BITS, FEW_ITEMS
 
 
 ctypedef fused ordered_t:
@@ -70,7 +67,7 @@ cdef inline void place_by_counting(
 
 
 cdef uint64_t* radix_sort(
-    uint64_t* items, uint64_t* spare, Py_ssize_t n, int key_bits
+    uint64_t* items, uint64_t* scratch, Py_ssize_t n, int key_bits
 ) noexcept nogil:
     cdef uint32_t starts[1 << DIGIT_BITS]
     cdef int widest = min(<int>DIGIT_BITS, bit_length(<uint32_t>n) + 1)
@@ -88,34 +85,34 @@ cdef uint64_t* radix_sort(
                 starts[digit], total = total, total + starts[digit]
             for i in range(n):
                 digit = items[i] >> shift & mask
-                spare[starts[digit]] = items[i]
+                scratch[starts[digit]] = items[i]
                 starts[digit] += 1
-            items, spare = spare, items
+            items, scratch = scratch, items
         shift += bits
     return items
 
 
 cdef inline uint64_t* sort_items(
-    uint64_t* items, uint64_t* spare, Py_ssize_t n, uint32_t largest_key
+    uint64_t* items, uint64_t* scratch, Py_ssize_t n, uint32_t largest_key
 ) noexcept nogil:
     """Return whichever of the two buffers ends up sorted. Both have FEW_ITEMS of slack."""
     cdef Py_ssize_t i, j
     if n > FEW_ITEMS:
-        return radix_sort(items, spare, n, bit_length(largest_key))
+        return radix_sort(items, scratch, n, bit_length(largest_key))
     if largest_key >> (31 - FEW_BITS):
         for i in range(n):
             j = i
-            while j and item_key(spare[j - 1]) > item_key(items[i]):
-                spare[j] = spare[j - 1]
+            while j and item_key(scratch[j - 1]) > item_key(items[i]):
+                scratch[j] = scratch[j - 1]
                 j -= 1
-            spare[j] = items[i]
+            scratch[j] = items[i]
     elif n <= 8:
-        place_by_counting(items, spare, n, 8)
+        place_by_counting(items, scratch, n, 8)
     elif n <= 16:
-        place_by_counting(items, spare, n, 16)
+        place_by_counting(items, scratch, n, 16)
     else:
-        place_by_counting(items, spare, n, FEW_ITEMS)
-    return spare
+        place_by_counting(items, scratch, n, FEW_ITEMS)
+    return scratch
 
 
 cdef inline Py_ssize_t first_above(

@@ -1,4 +1,5 @@
 # Columns: the training matrix as the split search reads it, by rank or by value.
+# Uses support/checks, support/memory, support/sort, trees/ranks
 
 cimport cython
 from cython cimport floating
@@ -6,7 +7,8 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from bits cimport count_bits
+from bits cimport FEW_ITEMS, count_bits
+from growing cimport ColumnsView, Packing, Presence
 
 import numpy as np
 
@@ -18,32 +20,6 @@ cdef enum:
 
 MAX_CATEGORY_CODES = MAX_CODES
 MAX_TRAINING_ROWS = MAX_TRAINING_SIZE
-
-# Which of 64 rows have an entry in a sparse column, and where the first of those is stored.
-cdef struct Presence:
-    uint64_t rows
-    int64_t first
-
-
-cdef struct ColumnsView:
-    Py_ssize_t n_rows
-    Py_ssize_t n_columns
-    const char* values  # dense, with the two strides; or a CSC matrix's data
-    Py_ssize_t row_stride
-    Py_ssize_t column_stride
-    bint is_double
-    const int64_t* starts  # CSC, else NULL
-    const int32_t* entry_rows
-    Presence** presence  # by column; NULL for one with too few entries to repay the memory
-    const uint8_t* is_category
-    uint8_t* is_irregular  # by value: a category, or not all finite
-    # What the search gathers: ranks, or for random splits values. A sparse zero has rank 0.
-    char* by_column
-    const char* by_row  # the same cells, or NULL
-    Py_ssize_t column_size  # in bytes, as is the next
-    Py_ssize_t row_size
-    bint is_ranked
-    Packing packing
 
 
 cdef inline double number_at(const ColumnsView* data, Py_ssize_t offset) noexcept nogil:

@@ -2,82 +2,46 @@
 #
 # A "side" is one part's sums: its mass, then `width` numbers. Gini on two classes is squared error
 # on one residual, so both take the SCALAR loops.
+# Uses support/sort, trees/rowwise, trees/entropy
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
+from growing cimport ENTROPY, GINI, SCALAR, VECTOR, Task, NodeRows, Sample
+
 cdef enum:
     MAX_EXACT_MASS = 1 << 13  # a double holds twice its fourth power exactly
 
 
-cdef enum Scoring:
-    SCALAR  # a side holds one sum of weighted residuals
-    VECTOR  # one such sum per output
-    GINI  # the mass of each class that the node has
-    ENTROPY
-
-cdef struct Sample:
-    double mass
-    double target  # a class, or the first output
-
-cdef struct Goal:
-    Py_ssize_t width  # classes or outputs
-    bint is_classes
-    bint is_entropy
-    bint has_whole_masses
-    const double* targets  # rows by outputs
-    const double* xlogx  # by whole mass; NULL where rows have weights
-    Py_ssize_t min_leaf_rows
-    double min_leaf_mass
-
-cdef struct Focus:
-    const int32_t* rows
-    Py_ssize_t n
-    Scoring scoring
-    Py_ssize_t width
-    double mass
-    double impurity  # times mass, so also the most that a split can gain
-    double gain_unit  # 2 for Gini as SCALAR, else 1
-    double tolerance  # gains this close are ties
-    double least_mass  # stands for a side whose mass was lost to rounding
-    double* weight  # by position in the node, as are the next two
-    double* moment  # weight times residual, `width` per row
-    int32_t* label  # the class among those present; for SCALAR, whether the moment is negative
-    double* total  # the side that has every row
-    double* reach  # per output, 1 / the largest residual; for classes, their shares
-    int32_t* class_slot
-    double* terms  # scratch space for entropy
-
-
-cdef inline bint focus_on(
-    Focus* node, const Goal* goal, const Sample* samples, double* value
+cdef inline bint load_node(
+    NodeRows* node, const Task* task, const Sample* samples, double* value
 ) noexcept nogil:
     """Sum the node's rows and write its prediction. False if they all have one target."""
     node.gain_unit, node.tolerance = 1, 0
-    if not goal.is_classes and goal.width == 1:
-        focus_on_output(node, samples, value)
-    elif not goal.is_classes:
-        focus_on_outputs(node, goal, samples, value)
-    elif goal.width == 2:
-        focus_on_two_classes(node, samples, value)
+    if not task.is_classes and task.width == 1:
+        load_output(node, samples, value)
+    elif not task.is_classes:
+        load_outputs(node, task, samples, value)
+    elif task.width == 2:
+        load_two_classes(node, samples, value)
     else:
-        focus_on_classes(node, goal, samples, value)
-    if (node.width < 2) if goal.is_classes else (node.impurity == 0):
+        load_classes(node, task, samples, value)
+    if (node.width < 2) if task.is_classes else (node.impurity == 0):
         return False
     memset(node.weight + node.n, 0, PAD * sizeof(double))
     memset(node.label + node.n, 0, PAD * sizeof(int32_t))
     node.total[0] = node.mass
-    if goal.is_entropy:
-        weigh_entropy(node, goal)
-    elif goal.is_classes:
+    if task.is_entropy:
+        weigh_entropy(node, task)
+    elif task.is_classes:
         weigh_gini(node)
     node.least_mass = 1e-15 * node.mass
     node.tolerance += 1e-12 * node.impurity
     return node.impurity > node.tolerance
 
 
-cdef apart_void focus_on_output(Focus* node, const Sample* samples, double* value) noexcept nogil:
+cdef apart_void load_output(NodeRows* node, const Sample* samples, double* value) noexcept nogil:
     # Measured from one of the node's own targets, so that a large mean costs no precision.
     cdef Sample sample = samples[node.rows[0]]
     cdef double* weight = node.weight
@@ -103,10 +67,10 @@ cdef apart_void focus_on_output(Focus* node, const Sample* samples, double* valu
     value[0], node.total[1], node.reach[0] = origin + offset, 0, 1 / max(largest, 1e-300)
 
 
-cdef apart_void focus_on_outputs(
-    Focus* node, const Goal* goal, const Sample* samples, double* value
+cdef apart_void load_outputs(
+    NodeRows* node, const Task* task, const Sample* samples, double* value
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, n = node.n, width = goal.width
+    cdef Py_ssize_t i, k, n = node.n, width = task.width
     cdef const int32_t* rows = node.rows
     cdef double* weight = node.weight
     cdef double* moment
@@ -114,11 +78,11 @@ cdef apart_void focus_on_outputs(
     node.scoring, node.width = VECTOR, width
     for k in range(width):
         moment = node.moment + k
-        origin = goal.targets[rows[0] * width + k]
+        origin = task.targets[rows[0] * width + k]
         mass = offset = largest = 0
         for i in range(n):
             weight[i] = samples[rows[i]].mass
-            residual = goal.targets[rows[i] * width + k] - origin
+            residual = task.targets[rows[i] * width + k] - origin
             moment[i * width] = residual
             mass += weight[i]
             offset += weight[i] * residual
@@ -134,8 +98,8 @@ cdef apart_void focus_on_outputs(
     node.mass, node.impurity = mass, squares
 
 
-cdef apart_void focus_on_two_classes(
-    Focus* node, const Sample* samples, double* value
+cdef apart_void load_two_classes(
+    NodeRows* node, const Sample* samples, double* value
 ) noexcept nogil:
     cdef const int32_t* rows = node.rows
     cdef double* weight = node.weight
@@ -153,23 +117,23 @@ cdef apart_void focus_on_two_classes(
     value[0], value[1] = first / node.mass, second / node.mass
 
 
-cdef apart_void focus_on_classes(
-    Focus* node, const Goal* goal, const Sample* samples, double* value
+cdef apart_void load_classes(
+    NodeRows* node, const Task* task, const Sample* samples, double* value
 ) noexcept nogil:
     cdef Py_ssize_t i, k, present = 0
     cdef double mass = 0
-    for k in range(goal.width):
+    for k in range(task.width):
         value[k] = 0
     for i in range(node.n):
         node.weight[i] = samples[node.rows[i]].mass
         node.label[i] = <int32_t>samples[node.rows[i]].target
         value[node.label[i]] += node.weight[i]
-    for k in range(goal.width):
+    for k in range(task.width):
         node.class_slot[k] = <int32_t>present
         node.total[1 + present] = value[k]
         present += value[k] > 0
         mass += value[k]
-    for k in range(goal.width):
+    for k in range(task.width):
         value[k] /= mass
     node.mass, node.width = mass, present
     if present > 1:
@@ -177,7 +141,7 @@ cdef apart_void focus_on_classes(
             node.label[i] = node.class_slot[node.label[i]]
 
 
-cdef inline void weigh_gini(Focus* node) noexcept nogil:
+cdef inline void weigh_gini(NodeRows* node) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef double impurity = 0
     cdef double share, other
@@ -197,13 +161,13 @@ cdef inline void weigh_gini(Focus* node) noexcept nogil:
     node.impurity = impurity
 
 
-cdef inline void clear_side(const Focus* node, double* side) noexcept nogil:
+cdef inline void clear_side(const NodeRows* node, double* side) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(1 + node.width):
         side[k] = 0
 
 
-cdef inline void add_row(const Focus* node, double* side, Py_ssize_t position) noexcept nogil:
+cdef inline void add_row(const NodeRows* node, double* side, Py_ssize_t position) noexcept nogil:
     cdef Py_ssize_t k
     side[0] += node.weight[position]
     if node.scoring >= GINI:
@@ -213,7 +177,7 @@ cdef inline void add_row(const Focus* node, double* side, Py_ssize_t position) n
             side[1 + k] += node.moment[position * node.width + k]
 
 
-cdef inline void take_complement(const Focus* node, double* side) noexcept nogil:
+cdef inline void take_complement(const NodeRows* node, double* side) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(1 + node.width):
         side[k] = node.total[k] - side[k]
@@ -226,13 +190,13 @@ cdef inline double squared_gain(
 
 
 cdef inline double side_gain(
-    const Focus* node, const Goal* goal, const double* side
+    const NodeRows* node, const Task* task, const double* side
 ) noexcept nogil:
     """The gain of parting this side from the other rows."""
     cdef Py_ssize_t k
     cdef double total = 0, excess
     if node.scoring == ENTROPY:
-        return entropy_gain(node, goal, side)
+        return entropy_gain(node, task, side)
     if node.scoring == GINI:
         for k in range(node.width):
             excess = side[1 + k] - node.reach[k] * side[0]
@@ -243,12 +207,12 @@ cdef inline double side_gain(
     return squared_gain(total, side[0], node.mass, node.least_mass)
 
 
-cdef inline bint has_exact_squares(const Focus* node, const Goal* goal) noexcept nogil:
-    return node.scoring == GINI and goal.has_whole_masses and node.mass <= MAX_EXACT_MASS
+cdef inline bint has_exact_squares(const NodeRows* node, const Task* task) noexcept nogil:
+    return node.scoring == GINI and task.has_whole_masses and node.mass <= MAX_EXACT_MASS
 
 
 cdef inline void gini_along(
-    const Focus* node, double* side, const uint64_t* items, Py_ssize_t count, double* gains
+    const NodeRows* node, double* side, const uint64_t* items, Py_ssize_t count, double* gains
 ) noexcept nogil:
     """The gain after each item joins the side, at a cost that doesn't grow with the classes.
 
@@ -273,19 +237,19 @@ cdef inline void gini_along(
 
 
 cdef inline bint leaves_enough(
-    const Focus* node, const Goal* goal, Py_ssize_t side_rows, double side_mass
+    const NodeRows* node, const Task* task, Py_ssize_t side_rows, double side_mass
 ) noexcept nogil:
-    return min(side_rows, node.n - side_rows) >= goal.min_leaf_rows and (
-        goal.min_leaf_mass == 0 or min(side_mass, node.mass - side_mass) >= goal.min_leaf_mass
+    return min(side_rows, node.n - side_rows) >= task.min_leaf_rows and (
+        task.min_leaf_mass == 0 or min(side_mass, node.mass - side_mass) >= task.min_leaf_mass
     )
 
 
-cdef inline bint limits_leaves(const Goal* goal) noexcept nogil:
-    return (goal.min_leaf_rows > 1) | (goal.min_leaf_mass > 0)
+cdef inline bint limits_leaves(const Task* task) noexcept nogil:
+    return (task.min_leaf_rows > 1) | (task.min_leaf_mass > 0)
 
 
 cdef inline double squared_bound(
-    const Focus* node, double excess, double reach, double before, double after
+    const NodeRows* node, double excess, double reach, double before, double after
 ) noexcept nogil:
     # A side whose residuals add up to `excess` can't weigh less than excess * reach.
     cdef double lightest = max(excess * reach, node.least_mass)
@@ -294,7 +258,7 @@ cdef inline double squared_bound(
 
 
 cdef double bucket_bound(
-    const Focus* node, const double* before, const double* after, const double* spread
+    const NodeRows* node, const double* before, const double* after, const double* spread
 ) noexcept nogil:
     """No side between these two gains more. `spread` sums the rows' |moment|, for VECTOR."""
     cdef Py_ssize_t k

@@ -2,51 +2,17 @@
 #
 # Keys are bucketed, and the best bucket edge of any candidate sets a floor. Only the buckets whose
 # bound reaches that floor are sorted and scanned. Among ties, the first offered wins.
+# Uses support/sort, trees/rowwise, trees/criterion, trees/entropy, trees/estimate
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-cdef enum:
-    MAX_BUCKETS = 1024
-    TIED_COPIES = 4  # of a histogram
-    BY_SORTING = -1  # in place of a shift
-    MAX_WAITING = 16  # candidates that share a floor
-
-cdef struct Candidate:
-    Py_ssize_t feature
-    Py_ssize_t variant  # which ordering of missing values or categories
-    int32_t* keys  # by position in the node
-    int32_t low
-    int32_t high
-    bint has_missing
-
-cdef struct Buckets:
-    Candidate candidate
-    int shift
-    Py_ssize_t count
-    double ceiling  # the largest bound
-    double* edges  # the side before each bucket, and after the last
-    double* bounds
-    int32_t* rows_before  # only where leaves have limits
-
-cdef struct Search:
-    Focus node
-    Goal goal
-    Candidate best
-    double gain
-    int32_t cut  # keys up to this go left
-    double floor
-    Buckets waiting[MAX_WAITING]
-    Py_ssize_t n_waiting
-    Pair* pairs
-    Rough rough
-    bint is_estimated
-    double* histogram
-    double* side
-    double* gains
-    uint64_t* items
-    uint64_t* spare_items
+from bits cimport FEW_ITEMS
+from growing cimport (
+    BY_SORTING, ENTROPY, MAX_BUCKETS, SCALAR, TIED_COPIES, VECTOR, Buckets, Candidate, NodeRows,
+    Pair, Search,
+)
 
 
 cdef inline bint is_better(const Search* search, double gain) noexcept nogil:
@@ -65,14 +31,14 @@ cdef inline void scan_items(
     Py_ssize_t rows_before,
 ) noexcept nogil:
     """Try a cut after each key, adding rows to `search.side`. items[count] has the next key."""
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef double* gains = search.gains
     cdef double* side = search.side
     cdef double top = -1, gain, side_mass = side[0], excess = side[1]
     cdef double mass = node.mass, least_mass = node.least_mass
     cdef Py_ssize_t j, position
     cdef double[2] penalty = [0, 1e300]
-    if node.scoring == SCALAR and not limits_leaves(&search.goal):
+    if node.scoring == SCALAR and not limits_leaves(&search.task):
         for j in range(count):
             position = item_position(items[j])
             side_mass += node.weight[position]
@@ -81,14 +47,14 @@ cdef inline void scan_items(
             gain -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
             gains[j] = gain
             top = max(top, gain)
-    elif node.scoring == ENTROPY or has_exact_squares(node, &search.goal):
+    elif node.scoring == ENTROPY or has_exact_squares(node, &search.task):
         if node.scoring == ENTROPY:
-            entropy_along(node, &search.goal, side, items, count, gains)
+            entropy_along(node, &search.task, side, items, count, gains)
         else:
             gini_along(node, side, items, count, gains)
-        for j in range(count if limits_leaves(&search.goal) else 0):
+        for j in range(count if limits_leaves(&search.task) else 0):
             side_mass += node.weight[item_position(items[j])]
-            if not leaves_enough(node, &search.goal, rows_before + j + 1, side_mass):
+            if not leaves_enough(node, &search.task, rows_before + j + 1, side_mass):
                 gains[j] = -1e300
         for j in range(count):
             gains[j] -= penalty[item_key(items[j] ^ items[j + 1]) == 0]
@@ -98,9 +64,9 @@ cdef inline void scan_items(
             add_row(node, side, item_position(items[j]))
             gains[j] = -1e300
             if item_key(items[j] ^ items[j + 1]) and leaves_enough(
-                node, &search.goal, rows_before + j + 1, side[0]
+                node, &search.task, rows_before + j + 1, side[0]
             ):
-                gains[j] = side_gain(node, &search.goal, side)
+                gains[j] = side_gain(node, &search.task, side)
                 top = max(top, gains[j])
     if is_better(search, top):
         j = 0
@@ -116,14 +82,14 @@ cdef inline void cut_by_sorting(Search* search, const Candidate* candidate) noex
     cdef int32_t low = candidate.low
     for i in range(n):
         items[i] = make_item(keys[i] - low, i)
-    items = sort_items(items, search.spare_items, n, candidate.high - low)
+    items = sort_items(items, search.scratch_items, n, candidate.high - low)
     clear_side(&search.node, search.side)
     scan_items(search, candidate, items, n - 1, 0)
 
 
 cdef inline void open_search(Search* search) noexcept nogil:
     """Lay a SCALAR node's rows out as its candidates will read them."""
-    cdef Focus node = search.node
+    cdef NodeRows node = search.node
     cdef Pair* pairs = search.pairs
     cdef Py_ssize_t i
     search.is_estimated = False
@@ -133,7 +99,7 @@ cdef inline void open_search(Search* search) noexcept nogil:
         for i in range(padded(node.n)):
             pairs[i] = Pair(node.weight[i], node.moment[i])
             node.label[i] = node.moment[i] < 0
-    elif node.n > 2 and not limits_leaves(&search.goal):
+    elif node.n > 2 and not limits_leaves(&search.task):
         search.is_estimated = make_rough(&search.rough, &node)
 
 
@@ -150,7 +116,7 @@ cdef inline bint add_estimate(Search* search, const Candidate* candidate) noexce
 
 cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcept nogil:
     """Bucket a candidate's keys, and raise the floor to its best edge."""
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Buckets* buckets = search.waiting + search.n_waiting
     cdef uint32_t span = candidate.high - candidate.low
     cdef Py_ssize_t i, b, stride = 1 + node.width
@@ -169,14 +135,14 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
         bucket_classes(search, buckets, 2)
     else:
         bucket_classes(search, buckets, node.width)
-    if limits_leaves(&search.goal):
+    if limits_leaves(&search.task):
         memset(buckets.rows_before, 0, (buckets.count + 1) * sizeof(int32_t))
         for i in range(node.n):
             buckets.rows_before[1 + ((candidate.keys[i] - candidate.low) >> buckets.shift)] += 1
         for b in range(1, buckets.count):
             buckets.rows_before[b] += buckets.rows_before[b - 1]
             if not leaves_enough(
-                node, &search.goal, buckets.rows_before[b], buckets.edges[b * stride]
+                node, &search.task, buckets.rows_before[b], buckets.edges[b * stride]
             ):
                 search.gains[b - 1] = -1
     cdef double top = -1, ceiling = -1
@@ -207,7 +173,7 @@ cdef inline uint32_t* find_slots(
 
 cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil:
     # Each bucket sums mass and moment twice: for residuals above zero, and below.
-    cdef Focus node = search.node
+    cdef NodeRows node = search.node
     cdef Pair* cells = <Pair*>search.histogram
     cdef double* edges = buckets.edges
     cdef double* bounds = buckets.bounds
@@ -242,7 +208,7 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
 
 cdef inline void bucket_classes(Search* search, Buckets* buckets, Py_ssize_t width) noexcept nogil:
     # The node's width comes as an argument, so that a constant one unrolls the loops.
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef double* cells = search.histogram
     cdef double* edges = buckets.edges
     cdef double running
@@ -259,7 +225,7 @@ cdef inline void bucket_classes(Search* search, Buckets* buckets, Py_ssize_t wid
             edges[(b + 1) * stride] += running
     if node.scoring == ENTROPY:
         entropy_of_buckets(
-            node, &search.goal, edges, count, stride, search.gains,
+            node, &search.task, edges, count, stride, search.gains,
             buckets.bounds if buckets.shift else NULL,
         )
     else:
@@ -267,7 +233,7 @@ cdef inline void bucket_classes(Search* search, Buckets* buckets, Py_ssize_t wid
 
 
 cdef apart_void bucket_outputs(Search* search, Buckets* buckets) noexcept nogil:
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Py_ssize_t i, b, k, width = node.width, stride = 1 + width
     cdef double* sums = buckets.edges + stride
     cdef double* spread = search.histogram
@@ -284,12 +250,12 @@ cdef apart_void bucket_outputs(Search* search, Buckets* buckets) noexcept nogil:
 
 
 cdef inline void score_buckets(Search* search, Buckets* buckets) noexcept nogil:
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Py_ssize_t b, stride = 1 + node.width
     cdef const double* before
     for b in range(buckets.count):
         before = buckets.edges + b * stride
-        search.gains[b] = side_gain(node, &search.goal, before + stride)
+        search.gains[b] = side_gain(node, &search.task, before + stride)
         if buckets.shift:
             buckets.bounds[b] = bucket_bound(
                 node, before, before + stride, search.histogram + b * node.width
@@ -321,7 +287,7 @@ cdef inline void cut_inside(Search* search, const Buckets* buckets) noexcept nog
     for b in range(buckets.count):
         is_open[b] = buckets.bounds[b] >= needed
     select_items(candidate.keys, search.node.n, candidate.low, shift, is_open, items, &count)
-    items = sort_items(items, search.spare_items, count, span)
+    items = sort_items(items, search.scratch_items, count, span)
     items[count] = make_item(span, 0)
     i = 0
     while i < count:

@@ -2,18 +2,21 @@
 #
 # A side's "terms" are x log x of each of its sums, plus the same of what it leaves to the other
 # side. Its gain is the node's impurity, plus the classes' terms, less the term of the mass.
+# Uses support/sort, support/logarithm
 
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
+from growing cimport ENTROPY, Task, NodeRows
+
 cdef enum:
     ENTROPY_BATCH = 64  # cuts
 
 
-cdef inline void apply_xlogx(const Goal* goal, double* masses, Py_ssize_t n) noexcept nogil:
+cdef inline void apply_xlogx(const Task* task, double* masses, Py_ssize_t n) noexcept nogil:
     """In place. Runs on to a multiple of 4."""
-    cdef const double* table = goal.xlogx
+    cdef const double* table = task.xlogx
     cdef Py_ssize_t i
     if table != NULL:
         for i in range(n):
@@ -24,7 +27,7 @@ cdef inline void apply_xlogx(const Goal* goal, double* masses, Py_ssize_t n) noe
 
 
 cdef inline double* side_terms(
-    const Focus* node, const Goal* goal, const double* sides, Py_ssize_t count, Py_ssize_t stride
+    const NodeRows* node, const Task* task, const double* sides, Py_ssize_t count, Py_ssize_t stride
 ) noexcept nogil:
     """The terms of consecutive sides, in the node's scratch space."""
     cdef double* terms = node.terms
@@ -35,7 +38,7 @@ cdef inline double* side_terms(
             terms[i * stride + k] = sides[i * stride + k]
             terms[size + i * stride + k] = total[k] - sides[i * stride + k]
     memset(terms + 2 * size, 0, 4 * sizeof(double))
-    apply_xlogx(goal, terms, 2 * size)
+    apply_xlogx(task, terms, 2 * size)
     for i in range(size):
         terms[i] += terms[size + i]
     return terms
@@ -49,29 +52,29 @@ cdef inline double net_terms(const double* terms, Py_ssize_t stride) noexcept no
     return total
 
 
-cdef inline void weigh_entropy(Focus* node, const Goal* goal) noexcept nogil:
+cdef inline void weigh_entropy(NodeRows* node, const Task* task) noexcept nogil:
     cdef Py_ssize_t stride = 1 + node.width
     memcpy(node.terms, node.total, stride * sizeof(double))
     memset(node.terms + stride, 0, 4 * sizeof(double))
-    apply_xlogx(goal, node.terms, stride)
+    apply_xlogx(task, node.terms, stride)
     node.scoring, node.impurity = ENTROPY, -net_terms(node.terms, stride)
     node.tolerance = 1e-14 * fabs(node.terms[0])
 
 
 cdef inline double entropy_gain(
-    const Focus* node, const Goal* goal, const double* side
+    const NodeRows* node, const Task* task, const double* side
 ) noexcept nogil:
     cdef Py_ssize_t stride = 1 + node.width
-    return node.impurity + net_terms(side_terms(node, goal, side, 1, stride), stride)
+    return node.impurity + net_terms(side_terms(node, task, side, 1, stride), stride)
 
 
 cdef inline void entropy_along(
-    const Focus* node, const Goal* goal, double* side, const uint64_t* items, Py_ssize_t count,
+    const NodeRows* node, const Task* task, double* side, const uint64_t* items, Py_ssize_t count,
     double* gains,
 ) noexcept nogil:
     """The gain after each item joins the side. A row changes only its own class's term."""
     cdef double batch[4 * ENTROPY_BATCH]
-    cdef double* terms = side_terms(node, goal, side, 1, 1 + node.width)
+    cdef double* terms = side_terms(node, task, side, 1, 1 + node.width)
     cdef double mass = side[0], own, of_classes
     cdef Py_ssize_t j, k, position, size
     terms[0] = 0
@@ -85,7 +88,7 @@ cdef inline void entropy_along(
             side[k] = own
             batch[4 * j], batch[4 * j + 1] = own, node.total[k] - own
             batch[4 * j + 2], batch[4 * j + 3] = mass, node.mass - mass
-        apply_xlogx(goal, batch, 4 * size)
+        apply_xlogx(task, batch, 4 * size)
         of_classes = net_terms(terms, 1 + node.width)  # afresh, so that rounding can't build up
         for j in range(size):
             k = 1 + node.label[item_position(items[j])]
@@ -99,11 +102,11 @@ cdef inline void entropy_along(
 
 
 cdef inline void entropy_of_buckets(
-    const Focus* node, const Goal* goal, const double* edges, Py_ssize_t count, Py_ssize_t stride,
-    double* gains, double* bounds,
+    const NodeRows* node, const Task* task, const double* edges, Py_ssize_t count,
+    Py_ssize_t stride, double* gains, double* bounds,
 ) noexcept nogil:
     """The gain at each bucket's end, and unless `bounds` is NULL the most that is inside it."""
-    cdef const double* terms = side_terms(node, goal, edges, count + 1, stride)
+    cdef const double* terms = side_terms(node, task, edges, count + 1, stride)
     cdef double* logs = node.terms + (count + 1) * stride
     cdef double slope, bound, middle
     cdef Py_ssize_t b, k

@@ -2,9 +2,13 @@
 #
 # Most nodes are small, and only one candidate wins. Comparing all pairs of rows takes a few vector
 # steps, and rules out all but the near-winners, which are then cut exactly.
+# Uses trees/rowwise
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
+
+from bits cimport FEW_ITEMS
+from growing cimport NodeRows, Rough
 
 cdef enum:
     ROUGH_MASS = 1 << 30
@@ -12,18 +16,12 @@ cdef enum:
     ROUGHNESS = 1000
     ROWS_PER_PASS = 4
 
-# A SCALAR node's rows in fixed point, where the mass and the largest residual are both 1.
-cdef struct Rough:
-    int32_t weight[FEW_ITEMS]
-    int32_t moment[FEW_ITEMS]
-    double gain_unit
-
 cdef struct RoughSide:
     int32_t mass
     int32_t excess
 
 
-cdef inline bint make_rough(Rough* rough, const Focus* node) noexcept nogil:
+cdef inline bint make_rough(Rough* rough, const NodeRows* node) noexcept nogil:
     """False if a row is too light for estimates to hold."""
     cdef double per_mass = ROUGH_MASS / node.mass, per_moment = per_mass * node.reach[0]
     cdef Py_ssize_t i, n = node.n

@@ -1,53 +1,17 @@
 # The loop that grows a tree, depth first and without recursion.
+# Uses support/cpu, support/random, trees/rowwise, trees/ranks, trees/columns, trees/criterion,
+#   trees/cut, trees/split, trees/random_split
 
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 from libc.string cimport memset
+
+from growing cimport MAX_WAITING, Branch, ColumnsView, Growth, NodeRows, Search, Splitter, Swap
 
 cdef enum:
     KEPT_KEYS = 1 << 18  # beyond this, gathering a candidate again beats remembering it
     SET_WORDS = 1 + MAX_CODES // 32
     HEAVIER_SIDE = 2  # stands for a direction of missing values until both children are weighed
-
-cdef struct Branch:
-    Py_ssize_t node
-    Py_ssize_t start
-    Py_ssize_t end
-    Py_ssize_t depth
-    Py_ssize_t n_constant  # the first so many of `features` are constant in this node
-
-cdef struct Swap:
-    int32_t first
-    int32_t second
-
-cdef struct Growth:
-    Splitter splitter
-    Sample* samples  # by row
-    Runs runs
-    int32_t* rows
-    int32_t* spare_rows
-    int32_t* features
-    Swap* swaps
-    Branch* stack
-    const uint8_t* stop
-    Py_ssize_t max_depth
-    Py_ssize_t max_features
-    Py_ssize_t min_split_rows
-    double min_gain
-    # The tree so far. `neighbours` are the rows on either side of a best split's threshold.
-    Py_ssize_t n_nodes
-    Py_ssize_t n_words
-    int64_t* feature
-    double* threshold
-    int64_t* left
-    int64_t* right
-    double* values
-    uint8_t* missing_left
-    int64_t* category_start
-    uint32_t* categories
-    double* gain
-    double* mass
-    Swap* neighbours
 
 
 cdef inline void swap_features(Growth* growth, Swap swap) noexcept nogil:
@@ -180,8 +144,8 @@ cdef inline bint is_heavier(double mass, double other) noexcept nogil:
 cdef inline void grow_nodes(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
     cdef Splitter* splitter = &growth.splitter
     cdef Search* search = &splitter.search
-    cdef Focus* focus = &search.node
-    cdef Py_ssize_t height = 1, node, child, middle, k, width = search.goal.width
+    cdef NodeRows* held = &search.node
+    cdef Py_ssize_t height = 1, node, child, middle, k, width = search.task.width
     cdef Branch branch
     cdef bint is_mixed
     growth.stack[0] = Branch(0, 0, n_rows, 0, 0)
@@ -190,18 +154,18 @@ cdef inline void grow_nodes(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
         height -= 1
         branch = growth.stack[height]
         node = branch.node
-        focus.rows, focus.n = growth.rows + branch.start, branch.end - branch.start
-        is_mixed = focus_on(focus, &search.goal, growth.samples, growth.values + node * width)
-        growth.mass[node], growth.left[node] = focus.mass, -1
+        held.rows, held.n = growth.rows + branch.start, branch.end - branch.start
+        is_mixed = load_node(held, &search.task, growth.samples, growth.values + node * width)
+        growth.mass[node], growth.left[node] = held.mass, -1
         if not (
-            is_mixed and focus.n >= growth.min_split_rows and branch.depth < growth.max_depth
-            and focus.mass >= 2 * search.goal.min_leaf_mass and choose_split(growth, &branch)
+            is_mixed and held.n >= growth.min_split_rows and branch.depth < growth.max_depth
+            and held.mass >= 2 * search.task.min_leaf_mass and choose_split(growth, &branch)
         ):
             continue
         if splitter.data.is_ranked:
             growth.neighbours[node] = find_neighbours(search)
         partition_rows(
-            search.best.keys, search.cut, growth.rows + branch.start, focus.n, growth.spare_rows,
+            search.best.keys, search.cut, growth.rows + branch.start, held.n, growth.other_rows,
             &middle,
         )
         middle += branch.start
@@ -235,7 +199,7 @@ cdef void finish_nodes(Growth* growth, double mass_unit, double target_unit) noe
     # Scores too small for a double keep their ratios, which is all that importances need.
     cdef double gain_unit = mass_unit * max(target_unit * target_unit, 1e-250)
     if target_unit != 1:
-        for node in range(growth.n_nodes * growth.splitter.search.goal.width):
+        for node in range(growth.n_nodes * growth.splitter.search.task.width):
             growth.values[node] *= target_unit
     for node in range(growth.n_nodes):
         if growth.left[node] < 0:

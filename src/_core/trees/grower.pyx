@@ -1,9 +1,18 @@
 # Grower: a checked training problem, and one thread's scratch space to grow its trees in.
+# Uses support/cpu, support/checks, support/memory, support/logarithm, models/tree, trees/rowwise,
+#   trees/columns, trees/runs, trees/grow
 
 cimport cython
 from libc.math cimport INFINITY, fabs, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
+
+from growing cimport (
+    MAX_BUCKETS, MAX_WAITING, TIED_COPIES, Branch, ColumnsView, Task, Growth, Pair, Sample,
+    Search, Splitter, Swap,
+)
+
+from nodes cimport Pending
 
 import numpy as np
 
@@ -28,7 +37,7 @@ cdef class Grower:
     cdef Arena arena
     cdef tuple owners
     cdef int64_t[:, ::1] links  # by node: feature, left, right, category_start
-    cdef double[:, ::1] numbers  # by node: threshold, gain
+    cdef double[:, ::1] numbers  # by node: threshold, gain, mass
     cdef double[:, ::1] values
     cdef uint8_t[::1] missing_left
     cdef uint32_t[::1] categories
@@ -50,7 +59,7 @@ cdef class Grower:
         bint balance, double mass_unit, double target_unit,
     ):
         cdef Growth* growth = &self.growth
-        cdef Goal* goal = &growth.splitter.search.goal
+        cdef Task* task = &growth.splitter.search.task
         cdef Py_ssize_t n = columns.view.n_rows, width = n_classes or targets.shape[1]
         check_shape("targets", (targets.shape[0], targets.shape[1]), (n, 1 if n_classes else width))
         check_shape("stop", (stop.shape[0],), (1,))
@@ -73,12 +82,12 @@ cdef class Grower:
             growth.splitter.data.by_row = NULL  # offsets have 32 bits
         growth.max_depth, growth.max_features = max_depth, max_features
         growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
-        goal.width, goal.is_classes, goal.is_entropy = width, n_classes > 0, entropy
-        goal.targets, goal.min_leaf_rows = &targets[0, 0], min_leaf_rows
-        goal.has_whole_masses = weights is None and not balance
+        task.width, task.is_classes, task.is_entropy = width, n_classes > 0, entropy
+        task.targets, task.min_leaf_rows = &targets[0, 0], min_leaf_rows
+        task.has_whole_masses = weights is None and not balance
         self.arena = Arena()
-        if entropy and goal.has_whole_masses:
-            goal.xlogx = self.tabulate_xlogx(n_draws or n)
+        if entropy and task.has_whole_masses:
+            task.xlogx = self.tabulate_xlogx(n_draws or n)
         cdef const ColumnsView* data = &columns.view
         if (
             n_classes and data.n_columns == 1 and data.is_ranked and data.starts == NULL
@@ -102,21 +111,21 @@ cdef class Grower:
         cdef Search* search = &splitter.search
         cdef Arena arena = self.arena
         cdef Py_ssize_t i, n_all = splitter.data.n_rows, n_columns = splitter.data.n_columns
-        cdef Py_ssize_t width = search.goal.width, room = n + MAX_BUCKETS, side = (2 + width) * 8
+        cdef Py_ssize_t width = search.task.width, room = n + MAX_BUCKETS, side = (2 + width) * 8
         growth.samples = <Sample*>arena.take(n_all, sizeof(Sample))
         growth.rows = <int32_t*>arena.take_zeros(room, 4)
         splitter.offsets = <uint32_t*>arena.take(room, 4)
-        growth.spare_rows = <int32_t*>arena.take(n_all + PAD, 4)
+        growth.other_rows = <int32_t*>arena.take(n_all + PAD, 4)
         growth.features = <int32_t*>arena.take(n_columns, 4)
         growth.swaps = <Swap*>arena.take(n_columns, 2 * sizeof(Swap))
         growth.stack = <Branch*>arena.take(min(n, growth.max_depth) + 2, sizeof(Branch))
         search.node.weight = <double*>arena.take(room, 8)
-        search.node.moment = <double*>arena.take(room, 8 if search.goal.is_classes else 8 * width)
+        search.node.moment = <double*>arena.take(room, 8 if search.task.is_classes else 8 * width)
         search.node.label = <int32_t*>arena.take(room, 4)
         search.node.total = <double*>arena.take(1, side)
         search.node.reach = <double*>arena.take(1, side)
         search.node.class_slot = <int32_t*>arena.take(width, 4)
-        if search.goal.is_entropy:
+        if search.task.is_entropy:
             search.node.terms = <double*>arena.take(2 * (MAX_BUCKETS + 2), side)
         search.side = <double*>arena.take(1, side)
         search.items = <uint64_t*>arena.take(room, 8)
@@ -134,7 +143,7 @@ cdef class Grower:
             splitter.whole_moment = <int64_t*>arena.take(room, 8)
             return
         splitter.shifts = <uint32_t*>arena.take(room, 4)
-        search.spare_items = <uint64_t*>arena.take(room, 8)
+        search.scratch_items = <uint64_t*>arena.take(room, 8)
         search.pairs = <Pair*>arena.take(room, sizeof(Pair))
         search.gains = <double*>arena.take(room, 8)
         search.histogram = <double*>arena.take(MAX_BUCKETS, 8 * max(4 * TIED_COPIES, width))
@@ -149,10 +158,10 @@ cdef class Grower:
         cdef const ColumnsView* data = &growth.splitter.data
         cdef Py_ssize_t n = 2 * n_leaves
         has_sets = any(data.is_category[:data.n_columns])
-        cdef Py_ssize_t width = growth.splitter.search.goal.width
+        cdef Py_ssize_t width = growth.splitter.search.task.width
         cdef Py_ssize_t n_words = 1 + n_leaves * has_sets * SET_WORDS
         self.links = <int64_t[:4, :n:1]>self.arena.take(n, 4 * 8)
-        self.numbers = <double[:2, :n:1]>self.arena.take(n, 2 * 8)
+        self.numbers = <double[:3, :n:1]>self.arena.take(n, 3 * 8)
         self.values = <double[:n, :width:1]>self.arena.take(n, width * 8)
         self.missing_left = <uint8_t[:n:1]>self.arena.take(n, 1)
         self.categories = <uint32_t[:n_words:1]>self.arena.take(n_words, 4)
@@ -162,17 +171,17 @@ cdef class Grower:
         growth.values, growth.missing_left = &self.values[0, 0], &self.missing_left[0]
         growth.categories = &self.categories[0]
         self.pending = <Pending*>self.arena.take(n, sizeof(Pending))
-        growth.mass = <double*>self.arena.take(n, 8)
+        growth.mass = &self.numbers[2, 0]
         growth.neighbours = <Swap*>self.arena.take(n, sizeof(Swap))
 
     cdef Py_ssize_t take_sample(self, uint64_t seed) noexcept nogil:
         """Give each of this tree's rows its mass, set the limits on mass, and count the rows."""
         cdef Growth* growth = &self.growth
         cdef Splitter* splitter = &growth.splitter
-        cdef Goal* goal = &splitter.search.goal
+        cdef Task* task = &splitter.search.task
         cdef Py_ssize_t i, n = splitter.data.n_rows, count = 0, present = 0
-        cdef Py_ssize_t step = 1 if goal.is_classes else goal.width
-        cdef int32_t* counts = growth.spare_rows
+        cdef Py_ssize_t step = 1 if task.is_classes else task.width
+        cdef int32_t* counts = growth.other_rows
         cdef double* class_count = splitter.search.side
         cdef double mass, total = 0
         splitter.random_state = seed
@@ -182,16 +191,16 @@ cdef class Grower:
             for i in range(n):
                 counts[i] = 1
         if self.balance:
-            memset(class_count, 0, goal.width * sizeof(double))
+            memset(class_count, 0, task.width * sizeof(double))
             for i in range(n):
-                class_count[<Py_ssize_t>goal.targets[i]] += counts[i]
-            for i in range(goal.width):
+                class_count[<Py_ssize_t>task.targets[i]] += counts[i]
+            for i in range(task.width):
                 present += class_count[i] > 0
         for i in range(n):
             mass = counts[i] * (self.weights[i] if self.weights != NULL else 1)
             if self.balance and counts[i]:
-                mass *= (self.n_draws or n) / (present * class_count[<Py_ssize_t>goal.targets[i]])
-            growth.samples[i] = Sample(mass, goal.targets[i * step])
+                mass *= (self.n_draws or n) / (present * class_count[<Py_ssize_t>task.targets[i]])
+            growth.samples[i] = Sample(mass, task.targets[i * step])
             total += mass
         if growth.runs.by_rank != NULL:
             merge_runs(&growth.runs, &splitter.data, growth.samples)
@@ -199,7 +208,7 @@ cdef class Grower:
             growth.rows[count] = <int32_t>i
             count += growth.samples[i].mass > 0
         # Limits that are met but for rounding are met.
-        goal.min_leaf_mass = self.min_leaf_share * total * (1 - 1e-12)
+        task.min_leaf_mass = self.min_leaf_share * total * (1 - 1e-12)
         growth.min_gain = self.min_decrease * total * (1 - 1e-12)
         for i in range(splitter.data.n_columns):
             growth.features[i] = <int32_t>i
@@ -212,12 +221,16 @@ cdef class Grower:
         else:
             grow_nodes(growth, self.take_sample(seed))
         finish_nodes(growth, self.mass_unit, self.target_unit)
-        tree.root_mass = growth.mass[0] * self.mass_unit
+        cdef Py_ssize_t node
+        for node in range(growth.n_nodes):
+            growth.mass[node] *= self.mass_unit
+        tree.root_mass = growth.mass[0]
         if growth.n_words:
             tree.keep_sets(self.categories, growth.n_words)
         return tree.lay_out(
             growth.n_nodes, self.links[0], self.numbers[0], self.links[1], self.links[2],
-            self.values, self.missing_left, self.links[3], self.numbers[1], self.pending,
+            self.values, self.missing_left, self.links[3], self.numbers[1], self.numbers[2],
+            self.pending,
         )
 
     def grow(self, const uint64_t[:] seeds not None):

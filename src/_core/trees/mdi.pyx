@@ -1,4 +1,5 @@
 # Impurity importance: split scores summed by feature, on the training rows or on others.
+# Uses support/checks, models/tree
 
 from libc.stdint cimport int32_t
 from libc.string cimport memset
@@ -26,7 +27,6 @@ def accumulate_mdi(Tree tree not None, double[:] out not None, bint normalize):
 
 def credit_splits(
     Tree tree not None,
-    const double[:, ::1] values,
     const int32_t[::1] leaves not None,
     const double[:, ::1] residuals not None,
     const unsigned char[::1] voters not None,
@@ -34,25 +34,15 @@ def credit_splits(
     double[::1] out not None,
 ):
     """Add to `out[feature]` each split's change in prediction times the residuals of the `voters`
-    that pass it on the way to their `leaves`. `sums` is scratch space, with a row per node.
-
-    With `values`, the tree's nodes hold the numbers of their rows in it, which saves a copy.
-    """
+    that pass it on the way to their `leaves`. `sums` is scratch space, with a row per node."""
     cdef TreeView view = tree.view
     cdef Py_ssize_t n_rows = leaves.shape[0], width = sums.shape[1], row, node, child, k
     check_shape("residuals", (residuals.shape[0], residuals.shape[1]), (n_rows, width))
     check_shape("voters", (voters.shape[0],), (n_rows,))
-    check_shape("values", (view.width if values is None else values.shape[1],), (width,))
+    check_shape("values", (view.width,), (width,))
     if view.values == NULL or out.shape[0] < tree.min_features or sums.shape[0] < view.n_nodes:
         raise ValueError("the tree must keep a value at every node, and out and sums must fit it")
-    cdef Arena arena = Arena()
-    cdef const double** at = <const double**>arena.take(view.n_nodes, sizeof(double*))
-    for node in range(view.n_nodes):
-        at[node] = view.values + node * view.width
-        if values is not None:
-            if not (width and 0 <= at[node][0] < values.shape[0]):
-                raise ValueError(f"node {node} must hold a row of values, got {at[node][0]}")
-            at[node] = &values[<Py_ssize_t>at[node][0], 0]
+    cdef const double* at = view.values
     for row in range(n_rows):
         if not 0 <= leaves[row] < view.n_nodes:
             raise ValueError(f"leaves must be below {view.n_nodes}, got {leaves[row]}")
@@ -69,7 +59,7 @@ def credit_splits(
             for k in range(width):
                 sums[node, k] = sums[child, k] + sums[child + 1, k]
                 credit += (
-                    sums[child, k] * (at[child][k] - at[node][k])
-                    + sums[child + 1, k] * (at[child + 1][k] - at[node][k])
+                    sums[child, k] * (at[child * width + k] - at[node * width + k])
+                    + sums[child + 1, k] * (at[(child + 1) * width + k] - at[node * width + k])
                 )
             out[view.nodes[node].feature] += credit

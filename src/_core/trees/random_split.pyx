@@ -1,4 +1,5 @@
 # The random split of one feature: a threshold drawn between its least and greatest value.
+# Uses support/random, trees/rowwise, trees/columns, trees/criterion, trees/cut, trees/split
 
 from cython cimport floating
 from libc.float cimport DBL_MAX
@@ -6,6 +7,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from bits cimport round_down
+from growing cimport GINI, SCALAR, Candidate, ColumnsView, Extent, NodeRows, Pair, Search, Splitter
 
 
 cdef inline double draw_threshold(uint64_t* state, Extent extent) noexcept nogil:
@@ -25,7 +27,7 @@ cdef inline double power_above(double value) noexcept nogil:
 
 cdef inline void open_random_search(Splitter* splitter) noexcept nogil:
     """Put a SCALAR node's rows in fixed point, for sum_above."""
-    cdef Focus node = splitter.search.node
+    cdef NodeRows node = splitter.search.node
     cdef int64_t* weight = splitter.whole_weight
     cdef int64_t* moment = splitter.whole_moment
     cdef Py_ssize_t i
@@ -78,17 +80,17 @@ cdef inline double gain_above(
     """The gain of parting the rows above the threshold from the rest, or -1 if leaves forbid it."""
     cdef Search* search = &splitter.search
     cdef floating limit = round_down(threshold) if floating is float else threshold
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Py_ssize_t i, count = 0
     cdef int32_t* above = <int32_t*>search.items
     cdef Pair side
     if node.scoring == SCALAR:
         side = sum_above(numbers, limit, splitter.whole_weight, splitter.whole_moment, node.n)
         side = Pair(side.weight * splitter.units.weight, side.moment * splitter.units.moment)
-        if limits_leaves(&search.goal):
+        if limits_leaves(&search.task):
             for i in range(node.n):
                 count += numbers[i] > limit
-            if not leaves_enough(node, &search.goal, count, side.weight):
+            if not leaves_enough(node, &search.task, count, side.weight):
                 return -1
         return squared_gain(side.moment * side.moment, side.weight, node.mass, node.least_mass)
     for i in range(node.n):
@@ -100,7 +102,7 @@ cdef inline double gain_above(
 cdef inline double gain_of_rows(
     Search* search, const int32_t* positions, Py_ssize_t count
 ) noexcept nogil:
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Py_ssize_t i
     cdef double mass = 0
     clear_side(node, search.side)
@@ -112,9 +114,9 @@ cdef inline double gain_of_rows(
     else:
         for i in range(count):
             add_row(node, search.side, positions[i])
-    if not leaves_enough(node, &search.goal, count, search.side[0]):
+    if not leaves_enough(node, &search.task, count, search.side[0]):
         return -1
-    return side_gain(node, &search.goal, search.side)
+    return side_gain(node, &search.task, search.side)
 
 
 cdef inline void offer_threshold(

@@ -1,18 +1,16 @@
 # Ranks: a column's distinct values numbered from 0, and stored in no more bits than they need.
+# Uses support/sort, trees/rowwise
 
 from cython cimport floating
 from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from growing cimport Packing
+
 
 cdef enum:
     WIDEST_PACKED = 25  # so that four bytes hold a rank wherever in a byte it starts
     RANK_SLACK = 4  # bytes that a read may pass the last rank by
-
-
-cdef struct Packing:
-    uint32_t bits
-    int32_t missing  # the rank of NaN, which has every bit set
 
 
 cdef inline Packing packing_for(Py_ssize_t n_rows) noexcept nogil:
@@ -93,7 +91,7 @@ cdef inline void gather_ranks(
 
 cdef void rank_values(
     const floating* values, Py_ssize_t n, int32_t* ranks, int32_t missing, uint64_t* items,
-    uint64_t* spare,
+    uint64_t* scratch,
 ) noexcept nogil:
     """Number the distinct values from 0."""
     cdef Py_ssize_t i, end, count = 0, row
@@ -108,8 +106,8 @@ cdef void rank_values(
         else:
             items[count] = make_item(item_key(double_key(values[i])), i)
         count += values[i] == values[i]
-    ordered = sort_items(items, spare, count, UINT32_MAX)
-    spare = items if ordered == spare else spare
+    ordered = sort_items(items, scratch, count, UINT32_MAX)
+    scratch = items if ordered == scratch else scratch
     i = 0
     while i < count:
         end = i + 1
@@ -127,7 +125,7 @@ cdef void rank_values(
             ordered[row] = make_item(
                 <uint32_t>double_key(values[item_position(ordered[row])]), <uint32_t>ordered[row]
             )
-        run = sort_items(ordered + i, spare, end - i, UINT32_MAX)
+        run = sort_items(ordered + i, scratch, end - i, UINT32_MAX)
         for row in range(end - i):
             rank += row == 0 or item_key(run[row]) != item_key(run[row - 1])
             ranks[item_position(run[row])] = rank

@@ -2,6 +2,7 @@
 #
 # A compiler may not reorder floating-point sums or comparisons, so these are done on integers.
 # Buffers run on to a multiple of PAD rows. The extra ones have no weight and the first row's cells.
+# Uses support/sort
 
 from cython cimport floating
 from libc.math cimport fabs
@@ -10,6 +11,8 @@ from libc.stdint cimport (
     uint64_t,
 )
 from libc.string cimport memcpy
+
+from growing cimport Extent, Pair
 
 cdef extern from *:
     """
@@ -32,14 +35,6 @@ ctypedef fused gathered_t:
 ctypedef fused bits_t:
     int32_t
     int64_t
-
-cdef struct Pair:
-    double weight
-    double moment
-
-cdef struct Extent:
-    double low
-    double high
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -175,7 +170,7 @@ cdef apart_void select_items(
 
 
 cdef apart_void partition_rows(
-    const int32_t* keys, int32_t cut, int32_t* rows, Py_ssize_t n, int32_t* spare,
+    const int32_t* keys, int32_t cut, int32_t* rows, Py_ssize_t n, int32_t* scratch,
     Py_ssize_t* n_left,
 ) noexcept nogil:
     """Put the rows up to the cut first. Their order stays, so that reads stay ascending."""
@@ -183,7 +178,7 @@ cdef apart_void partition_rows(
     cdef int32_t row
     for i in range(n):
         row = rows[i]
-        rows[count] = spare[i - count] = row
+        rows[count] = scratch[i - count] = row
         count += keys[i] <= cut
-    memcpy(rows + count, spare, (n - count) * sizeof(int32_t))
+    memcpy(rows + count, scratch, (n - count) * sizeof(int32_t))
     n_left[0] = count

@@ -2,12 +2,12 @@
 #
 # Gain is convex along a run of one class, so the best cut is never inside one (Fayyad and Irani
 # 1992). Where no limit counts rows or forbids cuts, one row can stand for the whole run.
+# Uses support/memory, support/sort, trees/ranks
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-cdef struct Runs:
-    const uint64_t* by_rank  # every row as an item; NULL where runs aren't merged
-    int32_t* last_row  # of the run that each row stands for
+from bits cimport FEW_ITEMS
+from growing cimport ColumnsView, Runs, Sample
 
 
 cdef int open_runs(Runs* runs, Arena arena, const ColumnsView* data) except -1:

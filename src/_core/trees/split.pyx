@@ -1,7 +1,12 @@
 # The best split of one feature: its ranks in the node become keys, in one or more orders.
+# Uses support/sort, trees/rowwise, trees/ranks, trees/columns, trees/criterion, trees/cut
 
-from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t,
+from libc.stdint cimport INT32_MAX, INT32_MIN, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+
+from bits cimport FEW_ITEMS
+from growing cimport (
+    BY_SORTING, ENTROPY, GINI, MAX_WAITING, Buckets, Candidate, ColumnsView, NodeRows, Presence,
+    Search, Splitter,
 )
 
 cdef enum:
@@ -10,35 +15,10 @@ cdef enum:
     MAX_ORDERINGS = 16  # of a category column's levels, with many classes or outputs
     BY_ROW_LIMIT = 2048  # a node with so few rows always reads its cells row by row
 
-cdef struct Splitter:
-    Search search
-    ColumnsView data
-    bint by_row
-    uint32_t* offsets  # of the node's rows among a column's cells: for ranks, in bytes
-    uint32_t* shifts  # and in bits, where ranks are read by column
-    uint64_t random_state
-    int32_t* keys  # room for `key_room`; a big node's candidates take turns in it
-    Py_ssize_t key_room
-    bint keeps_keys
-    # A sparse column's stored entries in the node.
-    int32_t* position_of_row
-    int32_t* entry_positions
-    int64_t* entries
-    Py_ssize_t found_feature  # whose entries those are, or -1
-    Py_ssize_t n_found
-    # Random splits.
-    double* numbers
-    double* best_numbers
-    double* marks  # 1 for a row that goes right
-    double threshold
-    int64_t* whole_weight  # a SCALAR node's weights and moments in fixed point
-    int64_t* whole_moment
-    Pair units
-
 
 cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noexcept nogil:
     cdef const ColumnsView* data = &splitter.data
-    cdef const Focus* node = &splitter.search.node
+    cdef const NodeRows* node = &splitter.search.node
     cdef int64_t entry, first = data.starts[feature], last = data.starts[feature + 1]
     cdef const Presence* presence = data.presence[feature]
     cdef const int32_t* rows = node.rows
@@ -67,7 +47,7 @@ cdef inline Py_ssize_t find_entries(Splitter* splitter, Py_ssize_t feature) noex
 cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexcept nogil:
     """Fill the candidate's keys. Return how many variants the feature has: none, if constant."""
     cdef const ColumnsView* data = &splitter.data
-    cdef const Focus* node = &splitter.search.node
+    cdef const NodeRows* node = &splitter.search.node
     cdef Py_ssize_t i, feature = candidate.feature
     cdef int32_t extent[2]
     cdef size_t bit = feature * data.packing.bits
@@ -120,7 +100,7 @@ cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogi
 
     Otherwise each variant orders by one class or output.
     """
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef Py_ssize_t orderings = min(node.width, <Py_ssize_t>MAX_ORDERINGS)
     cdef Py_ssize_t k = candidate.variant * node.width // orderings, i, level, count = 0
     cdef int32_t* keys = candidate.keys
@@ -148,7 +128,7 @@ cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogi
             <uint32_t>(1.3e9 * max(0.0, min(3.0, moment[level] / mass[level] * scale + 1.5))),
             level,
         )
-    items = sort_items(items, search.spare_items, count, UINT32_MAX)
+    items = sort_items(items, search.scratch_items, count, UINT32_MAX)
     for i in range(count):
         place[item_position(items[i])] = <int32_t>i
     for i in range(padded(node.n)):
@@ -190,7 +170,7 @@ cdef inline int32_t* free_keys(Splitter* splitter) noexcept nogil:
 cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t count) noexcept nogil:
     """Cut a mostly absent column by sorting its entries alone. False if one is missing."""
     cdef Search* search = &splitter.search
-    cdef const Focus* node = &search.node
+    cdef const NodeRows* node = &search.node
     cdef const int32_t* ranks = <const int32_t*>splitter.data.by_column
     cdef Candidate candidate = Candidate(feature, 0, NULL, 0, 0, False)
     cdef Py_ssize_t i, negatives = 0, rows_before
@@ -207,7 +187,7 @@ cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t cou
         items[i] = make_item(
             ranks[splitter.entries[i]] - candidate.low, splitter.entry_positions[i]
         )
-    items = sort_items(items, search.spare_items, count, candidate.high - candidate.low)
+    items = sort_items(items, search.scratch_items, count, candidate.high - candidate.low)
     first_positive, items[negatives] = items[negatives], make_item(-candidate.low, 0)
     clear_side(node, search.side)
     scan_items(search, &candidate, items, negatives, 0)
@@ -217,9 +197,9 @@ cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t cou
         for i in range(negatives, count):
             add_row(node, search.side, item_position(items[i]))
         take_complement(node, search.side)
-        gain = side_gain(node, &search.goal, search.side)
+        gain = side_gain(node, &search.task, search.side)
         if is_better(search, gain) and leaves_enough(
-            node, &search.goal, rows_before, search.side[0]
+            node, &search.task, rows_before, search.side[0]
         ):
             take_cut(search, &candidate, gain, -candidate.low)
         scan_items(search, &candidate, items + negatives, count - negatives - 1, rows_before)

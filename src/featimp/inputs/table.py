@@ -35,9 +35,17 @@ class Table(ABC):
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         """A copy in which each column in `donors` has the values of those rows of `source`."""
 
-    @abstractmethod
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.native.dtype.kind in "biuf")
+
+    def numbers(self) -> Any:
+        """Float32 or float64, with NaN for gaps; CSR if sparse. It may be a view of X."""
+        return _as_floats(self.native, "X")
+
     def to_matrix(self) -> Matrix:
-        """Dense float32 or float64 numbers, with NaN for gaps. It may share the caller's memory."""
+        """The numbers, dense."""
+        return np.asarray(self.numbers())
 
 
 class ArrayTable(Table):
@@ -53,22 +61,23 @@ class ArrayTable(Table):
             cells[:, column] = source.native[rows, column]
         return type(self)(cells)
 
-    def to_matrix(self) -> Matrix:
-        return _as_floats(self.native, "X")
-
 
 class SparseTable(ArrayTable):
     """Held as CSR."""
 
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         own, by_column = self.native.tocsc(), source.native.tocsc()
-        lent = (by_column[:, [column]][rows] for column, rows in donors.items())
+        donated = (by_column[:, [column]][rows] for column, rows in donors.items())
         order = np.arange(self.n_columns)
         order[list(donors)] = self.n_columns + np.arange(len(donors))
-        return type(self)(sparse.hstack([own, *lent], format="csc")[:, order].tocsr())
+        return type(self)(sparse.hstack([own, *donated], format="csc")[:, order].tocsr())
+
+    @property
+    def is_numeric(self) -> bool:
+        return True
 
     def to_matrix(self) -> Matrix:
-        return _as_floats(self.native.toarray(), "X")
+        return np.asarray(self.numbers().toarray())
 
 
 class FrameTable(Table):
@@ -90,12 +99,16 @@ class FrameTable(Table):
         return type(self)(self.frame[:, [int(column) for column in columns]].to_native())
 
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
-        lent = [source.frame[:, int(column)][rows] for column, rows in donors.items()]
+        donated = [source.frame[:, int(column)][rows] for column, rows in donors.items()]
         return type(self)(
-            (self.frame.with_columns(lent) if lent else self.frame.clone()).to_native()
+            (self.frame.with_columns(donated) if donated else self.frame.clone()).to_native()
         )
 
-    def to_matrix(self) -> Matrix:
+    @property
+    def is_numeric(self) -> bool:
+        return all(map(is_number, set(self.frame.schema.values())))
+
+    def numbers(self) -> Matrix:
         if all(dtype in (nw.Float32, nw.Float64) for dtype in self.frame.schema.values()):
             whole = self.frame.to_numpy()
             if whole.dtype != object:  # as pandas gives for nullable columns with gaps
@@ -130,10 +143,28 @@ class PandasTable(FrameTable):
             frame.isetitem(column, source.native.iloc[rows, column].set_axis(frame.index))
         return type(self)(frame)
 
+    @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set(self.native.dtypes)
 
-def cells_of(column: nw.Series[Any]) -> Array:
-    """With NaN for gaps. Arrow refuses to cast large integers to floats, so that is left to NumPy."""
-    values = column.to_numpy()
+    @property
+    def is_numeric(self) -> bool:
+        return all(dtype.kind in "biuf" for dtype in self._dtypes)
+
+    def numbers(self) -> Matrix:
+        if not (self.is_numeric and all(isinstance(dtype, np.dtype) for dtype in self._dtypes)):
+            return super().numbers()
+        is_single = self._dtypes == {np.dtype(np.float32)}
+        return _as_floats(self.native.to_numpy("f4" if is_single else "f8"), "X")
+
+
+def is_number(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean)
+
+
+def cells_of(column: Any) -> Array:
+    """With NaN for gaps. Arrow refuses to cast large integers to floats, so NumPy does."""
+    values: Array = column.to_numpy()
     return (
         np.where(column.is_null().to_numpy(), np.nan, values) if values.dtype == object else values
     )
@@ -193,14 +224,16 @@ def _from_rows(rows: Sequence[Any]) -> Array:
     return np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _as_floats(values: Array, name: str) -> Matrix:
+def _as_floats(values: Any, name: str) -> Matrix:
     if values.ndim > 2:
         raise _not_a_table(values)
-    if values.dtype in (np.float32, np.float64) and values.flags.aligned:
-        return values
     if values.dtype.kind in "cmM":
         raise FeatureImportanceError(f"{name} must hold real numbers, got {values.dtype}")
     try:
-        return values.astype(np.float64)
+        # float32 holds every value of the narrower types.
+        is_narrow = values.dtype.kind in "biuf" and np.can_cast(values.dtype, np.float32)
+        is_aligned = sparse.issparse(values) or values.flags.aligned
+        floats: Matrix = values.astype("f4" if is_narrow else "f8", copy=not is_aligned)
+        return floats
     except (TypeError, ValueError) as error:
         raise FeatureImportanceError(f"{name} must hold numbers: {error}") from None

@@ -89,6 +89,21 @@ def distinct_labels(labels: Array, name: str) -> tuple[Array, Indices]:
     return distinct, positions.astype(np.int64, copy=False)
 
 
+def locate_labels(labels: Array, classes: Array, source: str) -> Indices:
+    """Each label's position in `classes`, which needn't be sorted."""
+    order = np.argsort(classes)
+    try:
+        positions = order[np.searchsorted(classes, labels, sorter=order).clip(max=len(classes) - 1)]
+        unknown = labels[classes[positions] != labels]
+    except TypeError:
+        unknown = labels
+    if unknown.size:
+        raise FeatureImportanceError(
+            f"{source} must give one of the classes {classes.tolist()}, got {unknown.flat[0]!r}"
+        )
+    return np.asarray(positions, np.int64)
+
+
 def _per_row(values: Any, name: str, n_rows: int) -> Array:
     array = values
     if not isinstance(values, np.ndarray):

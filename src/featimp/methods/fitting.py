@@ -16,8 +16,8 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import FrameTable, SparseTable, Table, as_table, cells_of
 from featimp.inputs.vectors import as_codes, is_gap
 from featimp.readers.column_settings import treats_columns_alike
+from featimp.readers.families import final_estimator, route_to_final
 from featimp.readers.identity import kind_of
-from featimp.readers.pipelines import final_estimator
 from featimp.scoring.defaults import task_of
 from featimp.scoring.scorers import accepts_weights, wants_weights
 from featimp.scoring.target import Target
@@ -28,7 +28,7 @@ _QUERY_ARGUMENTS = {"lightgbm": "group", "xgboost": "qid", "catboost": "group_id
 
 
 def unfitted(model: Any) -> Any:
-    """A copy to fit. scikit-learn's `clone` refuses a CatBoost model that has a list for a setting."""
+    """A copy to fit. `clone` refuses a CatBoost model that has a list for a setting."""
     if kind_of(model).startswith("catboost."):
         return type(model)(**model.get_params())
     if type(model) is Pipeline and kind_of(final_estimator(model)).startswith("catboost."):
@@ -59,13 +59,11 @@ class Fitter:
         self.params = dict(params or {})
         self.weights = weights if weights is None or wants_weights(estimator, "fit") else None
         if self.weights is not None:
-            if not (
-                get_config()["enable_metadata_routing"]
-                or accepts_weights(_fitted_last(estimator)[1].fit)
-            ):
+            final = final_estimator(estimator)
+            if not (get_config()["enable_metadata_routing"] or accepts_weights(final.fit)):
                 raise FeatureImportanceError(
                     "weights need a model whose fit takes sample_weight, got "
-                    f"{type(_fitted_last(estimator)[1]).__name__}. Pass fit_weight=False to weight only the score"
+                    f"{type(final).__name__}. Pass fit_weight=False to weight only the score"
                 )
             if (name := self._argument("sample_weight")) in self.params:
                 raise FeatureImportanceError(
@@ -111,11 +109,8 @@ class Fitter:
         model.fit(narrow(self.table.take_rows(rows)).native, self.target.take(rows).given, **params)
 
     def _argument(self, name: str) -> str:
-        return (
-            name
-            if get_config()["enable_metadata_routing"]
-            else _fitted_last(self.estimator)[0] + name
-        )
+        is_routed = get_config()["enable_metadata_routing"]
+        return name if is_routed else route_to_final(self.estimator)[0] + name
 
     def _is_by_row(self, value: Any) -> bool:
         if isinstance(value, str | Mapping):
@@ -140,16 +135,6 @@ class Fitter:
             return tuple(map(narrowed, value)) if isinstance(value, tuple) else narrowed(value)
         is_of_others = name.rpartition("__")[2].startswith("eval_") or name.endswith("_val")
         return _safe_indexing(value, rows) if self._is_by_row(value) and not is_of_others else value
-
-
-def _fitted_last(model: Any) -> tuple[str, Any]:
-    """The prefix by which arguments of `fit` reach the final estimator, and that estimator."""
-    if isinstance(model, Pipeline):
-        prefix, final = _fitted_last(model[-1])
-        return f"{model.steps[-1][0]}__{prefix}", final
-    if getattr(model.fit, "__module__", "") == "sklearn.model_selection._search":
-        return _fitted_last(model.estimator)
-    return "", model
 
 
 def _typical_row(table: Table, column: int) -> int:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,17 +12,13 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from featimp.arrays import Floats, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError
 from featimp.inputs.vectors import as_codes, as_rows, as_weights
-from featimp.methods.arguments import Problem
 from featimp.methods.fitting import Fitter, unfitted
-from featimp.methods.study import Scored
+from featimp.methods.problem import Problem
 from featimp.readers.identity import estimator_type
 from featimp.results.importances import Uncertainty
 from featimp.runtime.jobs import worker_count
-from featimp.scoring.caller import Caller
-from featimp.scoring.views import model_classes
 from featimp.trees.base import TreeModel
-from featimp.trees.numerals import may_spell_numbers
-from featimp.trees.ranked import Ranked
+from featimp.trees.refits import SharedRanks
 
 _ranking = threading.Lock()
 
@@ -31,13 +28,13 @@ class Folds:
 
     def __init__(
         self,
-        estimator: Any,
         problem: Problem,
         cv: Any,
         groups: Any,
         fit_weight: Any,
         fit_params: Mapping[str, Any] | None,
     ) -> None:
+        estimator = problem.caller.model
         weights, n_rows = problem.target.weights, problem.table.n_rows
         if fit_weight is not None:
             weights = None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
@@ -47,7 +44,7 @@ class Folds:
             and type(estimator).fit is TreeModel.fit
             and not fit_params
         )
-        self._ranked: Ranked | None = None
+        self._ranks: SharedRanks | None = None
         for fold, (train, test) in enumerate(self.splits):
             _check_some_weight(weights, train, f"training row of split {fold}")
             _check_some_weight(problem.target.weights, test, f"test row of split {fold}")
@@ -55,37 +52,25 @@ class Folds:
 
     def __getstate__(self) -> dict[str, Any]:
         # Ranking again where it lands costs less than sending the ranks.
-        return vars(self) | {"_ranked": None}
+        return vars(self) | {"_ranks": None}
 
     def worker_count(self, n_jobs: int | None) -> int:
         return worker_count(n_jobs, calls_model=not self.is_ours)
 
-    def fit(self, fold: int, columns: Indices | None = None) -> Scored:
+    def fit(self, fold: int, columns: Indices | None = None) -> Problem:
         """A model fitted on the fold's training rows, with its test rows."""
         (train, test), problem = self.splits[fold], self.problem
-        model, narrow = (
-            unfitted(self.fitter.estimator),
-            self.fitter.narrower(train, columns),
-        )
+        model, narrow = unfitted(self.fitter.estimator), self.fitter.narrower(train, columns)
         if self.is_ours:
             with _ranking:
-                self._ranked = self._ranked or model._rank(problem.table)
-        # Whether text is read as numbers must depend on the training rows alone.
-        if self._ranked and not any(map(may_spell_numbers, self._ranked.encoding.levels.values())):
-            chosen = np.arange(problem.table.n_columns) if columns is None else columns
-            model._fit_ranked(
-                self._ranked, problem.target.values, self.fitter.weights, train, chosen
-            )
+                self._ranks = self._ranks or SharedRanks(model, problem.table)
+        if self._ranks and self._ranks.equals_fit:
+            self._ranks.fit(model, problem.target.values, self.fitter.weights, train, columns)
         else:
             self.fitter.fit(model, train, narrow)
-        table, scorers = (
-            narrow(problem.table.take_rows(test)),
-            [s.take(test) for s in problem.scorers],
-        )
-        classes = model_classes(model, table, problem.target.take(train), problem.labels, scorers)
-        return Scored(
-            Caller(model, classes), table, problem.target.take(test), problem.labels, scorers
-        )
+        held_out = problem.take(test)
+        held_out = replace(held_out, table=narrow(held_out.table))
+        return held_out.fitted(model, problem.target.take(train))
 
     def uncertainty(self, values: Floats) -> Uncertainty | str:
         """Nadeau and Bengio's correction, since folds share training rows."""

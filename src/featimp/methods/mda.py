@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from featimp.arrays import Floats, Seed
-from featimp.engines.choice import EngineChoice
-from featimp.engines.tally import Drops
 from featimp.errors import FeatureImportanceError
+from featimp.evaluators.choice import EngineChoice
 from featimp.inputs.features import FeatureChoice
 from featimp.inputs.vectors import as_codes
-from featimp.methods.arguments import as_problem, draw_seeds
 from featimp.methods.folds import Folds, mean_of_defined
+from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
+from featimp.reducers.reducer import Drops
 from featimp.results.importances import Importances
 from featimp.runtime.jobs import run_jobs
 from featimp.runtime.progress import Advance, progress_bar
@@ -25,6 +25,7 @@ from featimp.scoring.scorers import Scoring, Scorings
 _FIT_SHARE = 0.8  # of a fold's time, for the progress bar
 
 
+@overloaded
 def mean_decrease_accuracy(
     estimator: Any,
     X: Any,
@@ -46,7 +47,7 @@ def mean_decrease_accuracy(
     n_jobs: int | None = None,
     engine: EngineChoice = "auto",
     progress: bool | None = None,
-) -> Any:
+) -> Results:
     """What a fresh fit loses in each fold when a feature of the test rows is shuffled.
 
     This is MDA from López de Prado, *Advances in Financial Machine Learning*, chapter 8. Arguments
@@ -76,16 +77,8 @@ def mean_decrease_accuracy(
     -------
     Importances with a value per fold, or with several scorers a dict of them by name
     """
-    problem = as_problem(
-        estimator,
-        X,
-        y,
-        sample_weight,
-        scoring,
-        partial(refit_default, groups=groups),
-        feature_names,
-        features,
-    )
+    default = partial(refit_default, groups=groups)
+    problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
     best = {scorer.name: scorer.best for scorer in problem.scorers}
     if relative and (unknown := [name for name, value in best.items() if value is None]):
         raise FeatureImportanceError(
@@ -94,7 +87,7 @@ def mean_decrease_accuracy(
         )
     strata = as_codes(within, problem.table.n_rows, "within")
     shuffling = Shuffling(n_repeats, strata, conditional, engine)
-    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
+    folds = Folds(problem, cv, groups, fit_weight, fit_params)
     if all(len(test) == 1 for _, test in folds.splits):
         raise FeatureImportanceError(
             "cv must give several test rows to shuffle among, got one in every split"
@@ -123,6 +116,7 @@ def mean_decrease_accuracy(
             slowest.engine,
             slowest.reason,
             f"{'relative ' * relative}{'conditional ' * conditional}drop in {name}",
+            "Mean decrease accuracy",
         )
     return problem.package(results)
 

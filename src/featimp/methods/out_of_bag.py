@@ -8,15 +8,16 @@ import numpy as np
 from featimp.arrays import Seed
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice
-from featimp.inputs.vectors import as_codes
-from featimp.methods.arguments import as_problem, draw_seeds
-from featimp.methods.bagging import out_of_bag_mask
+from featimp.inputs.vectors import as_codes, as_target
 from featimp.methods.permutation import shuffle_fitted
-from featimp.methods.study import Repeats, Shuffling
+from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
+from featimp.methods.study import Repeats, Shuffling, Study
+from featimp.readers.forests import trees_of
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
 
 
+@overloaded
 def oob_permutation_importance(
     forest: Any,
     X: Any,
@@ -33,7 +34,7 @@ def oob_permutation_importance(
     random_state: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Any:
+) -> Results:
     """Permutation importance with each training row predicted by the trees that didn't see it.
 
     `forest` is one of ours or scikit-learn's, fitted with a bootstrap on exactly `X` and `y`.
@@ -42,22 +43,18 @@ def oob_permutation_importance(
     """
     problem = as_problem(
         forest, X, y, sample_weight, scoring, refit_default, feature_names, features
-    ).in_model_order(forest)
+    ).in_model_order()
     n_rows = problem.table.n_rows
     shuffling = Shuffling(n_repeats, as_codes(within, n_rows, "within"), conditional, "compiled")
-    voters = out_of_bag_mask(forest, problem.table, problem.target.values)
+    with trees_of(forest, "forest", problem.table) as trees:
+        assert trees.out_of_bag is not None
+        voters = trees.out_of_bag(problem.table, as_target(y, n_rows))
     rows = np.flatnonzero(voters.any(axis=0))
     if not rows.size:
         raise FeatureImportanceError("forest must leave some rows out of bag, got none")
-    return shuffle_fitted(
-        "oob_permutation_importance",
-        forest,
-        problem,
-        shuffling,
-        np.random.RandomState(draw_seeds(random_state, 1)[0]),
-        as_codes(clusters, n_rows, "clusters"),
-        n_jobs,
-        progress,
-        rows if rows.size < n_rows else None,
-        voters,
-    )
+    generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
+    problem, codes = problem.fitted(forest, problem.target), as_codes(clusters, n_rows, "clusters")
+    study = Study(problem, shuffling, generator, True, codes, voters)
+    study = study.take(rows) if rows.size < n_rows else study
+    title = "Out-of-bag permutation importance"
+    return shuffle_fitted("oob_permutation_importance", title, study, n_jobs, progress)

@@ -6,25 +6,23 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.random import sample_without_replacement
 
-from featimp.arrays import Indices, Seed
-from featimp.engines.choice import EngineChoice
+from featimp.arrays import Seed
 from featimp.errors import FeatureImportanceError
+from featimp.evaluators.choice import EngineChoice
 from featimp.inputs.features import FeatureChoice
 from featimp.inputs.vectors import as_codes, is_count
-from featimp.methods.arguments import Problem, as_problem, draw_seeds
-from featimp.methods.study import Repeats, Scored, Shuffling, Study
-from featimp.readers import as_estimator
+from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
+from featimp.methods.study import Repeats, Shuffling, Study
+from featimp.readers.bare import as_estimator
 from featimp.results.importances import Importances, Uncertainty
 from featimp.runtime.progress import progress_bar
-from featimp.scoring.caller import Caller
 from featimp.scoring.defaults import own_score
 from featimp.scoring.scorers import Scoring, Scorings
-from featimp.scoring.views import model_classes
 
 
+@overloaded
 def permutation_importance(
     estimator: Any,
     X: Any,
@@ -43,7 +41,7 @@ def permutation_importance(
     n_jobs: int | None = None,
     engine: EngineChoice = "auto",
     progress: bool | None = None,
-) -> Any:
+) -> Results:
     """How far a fitted model's score drops when one feature is shuffled.
 
     With the same `random_state` the values equal those of
@@ -94,47 +92,22 @@ def permutation_importance(
     shuffling = Shuffling(n_repeats, as_codes(within, n_rows, "within"), conditional, engine)
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
     count = _sample_size(max_samples, n_rows)
-    rows = None
+    problem = problem.in_model_order().fitted(model, problem.target)
+    study = Study(problem, shuffling, generator, True, as_codes(clusters, n_rows, "clusters"))
     if count < n_rows:
-        rows = sample_without_replacement(n_rows, count, random_state=generator)
+        study = study.take(sample_without_replacement(n_rows, count, random_state=generator))
     return shuffle_fitted(
-        "permutation_importance",
-        model,
-        problem.in_model_order(model),
-        shuffling,
-        generator,
-        as_codes(clusters, n_rows, "clusters"),
-        n_jobs,
-        progress,
-        rows,
+        "permutation_importance", "Permutation importance", study, n_jobs, progress
     )
 
 
 def shuffle_fitted(
-    method: str,
-    model: Any,
-    problem: Problem,
-    shuffling: Shuffling,
-    generator: np.random.RandomState,
-    clusters: Indices | None,
-    n_jobs: int | None,
-    progress: bool | None,
-    rows: Indices | None,
-    voters: NDArray[np.uint8] | None = None,
-) -> Any:
-    table, target, scorers = problem.table, problem.target, problem.scorers
-    caller = Caller(model, model_classes(model, table, target, problem.labels, scorers))
-    if rows is not None:
-        scorers = [scorer.take(rows) for scorer in scorers]
-        table, target, shuffling = table.take_rows(rows), target.take(rows), shuffling.take(rows)
-        clusters = None if clusters is None else clusters[rows]
-        voters = None if voters is None else voters[:, rows]
-    scored = Scored(caller, table, target, problem.labels, scorers)
-    study = Study(scored, shuffling, generator, True, clusters, voters)
+    method: str, title: str, study: Study, n_jobs: int | None, progress: bool | None
+) -> Results:
     with progress_bar(1, "Shuffling", progress) as advance:
-        found = study.spread(problem.features.groups, n_jobs, advance)
-
-    units = {scorer.name: getattr(scorer.call, "unit", "rows") for scorer in scorers}
+        found = study.run_on_workers(n_jobs, advance)
+    problem, shuffling, clusters = study.problem, study.shuffling, study.clusters
+    units = {scorer.name: getattr(scorer.call, "unit", "rows") for scorer in problem.scorers}
     results = {}
     for name, drops in found.items():
         uncertainty: Uncertainty | str = (
@@ -154,6 +127,7 @@ def shuffle_fitted(
             drops.engine,
             drops.reason,
             f"{'conditional ' * shuffling.conditional}drop in {name}",
+            title,
         )
     return problem.package(results)
 

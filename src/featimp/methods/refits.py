@@ -1,6 +1,7 @@
 """Importance by refitting on other columns: each feature alone, or all but each."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from featimp.arrays import Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Group
-from featimp.methods.arguments import as_problem
 from featimp.methods.folds import Folds, mean_of_defined
+from featimp.methods.problem import Results, as_problem, overloaded
 from featimp.results.importances import Importances
 from featimp.runtime.jobs import run_jobs
 from featimp.runtime.progress import Advance, progress_bar
@@ -22,6 +23,7 @@ from featimp.scoring.scorers import Scoring, Scorings
 Refit = tuple[int, Group, bool]
 
 
+@overloaded
 def single_feature_importance(
     estimator: Any,
     X: Any,
@@ -37,33 +39,26 @@ def single_feature_importance(
     feature_names: Iterable[Any] | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Any:
+) -> Results:
     """The cross-validated score of a model fitted on each feature, or group, alone.
 
     No feature can stand in for another, but none can work with another either. The values are
     scores, not drops: compare them with what chance would score. The arguments and the result are
     as in `mean_decrease_accuracy`.
     """
-    problem = as_problem(
-        estimator,
-        X,
-        y,
-        sample_weight,
-        scoring,
-        partial(refit_default, groups=groups),
-        feature_names,
-        features,
-    )
-    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
+    default = partial(refit_default, groups=groups)
+    problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
+    folds = Folds(problem, cv, groups, fit_weight, fit_params)
     scores = _refit(folds, problem.features.groups, True, n_jobs, progress)
-    return problem.package(
-        {
-            name: _result(folds, "single_feature_importance", name, found, None, f"{name} alone")
-            for name, found in scores.items()
-        }
-    )
+    results = {}
+    for name, found in scores.items():
+        result = _result(folds, "single_feature_importance", name, found, None, f"{name} alone")
+        # The values are scores, not drops, and only R² puts chance at 0.
+        results[name] = replace(result, zero_is_no_effect=name == "r2")
+    return problem.package(results)
 
 
+@overloaded
 def drop_column_importance(
     estimator: Any,
     X: Any,
@@ -79,26 +74,18 @@ def drop_column_importance(
     feature_names: Iterable[Any] | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Any:
+) -> Results:
     """The cross-validated score that is lost by refitting without each feature, or group.
 
     A feature that others can replace gets about 0. The arguments and the result are as in
     `mean_decrease_accuracy`.
     """
-    problem = as_problem(
-        estimator,
-        X,
-        y,
-        sample_weight,
-        scoring,
-        partial(refit_default, groups=groups),
-        feature_names,
-        features,
-    )
+    default = partial(refit_default, groups=groups)
+    problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
     for name, group in zip(problem.features.names, problem.features.groups, strict=True):
         if len(group) == problem.table.n_columns:
             raise FeatureImportanceError(f"X must have a column left without {name!r}, got none")
-    folds = Folds(estimator, problem, cv, groups, fit_weight, fit_params)
+    folds = Folds(problem, cv, groups, fit_weight, fit_params)
     results = {}
     for name, found in _refit(
         folds, [(), *problem.features.groups], False, n_jobs, progress

@@ -15,10 +15,10 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import column_names
 from featimp.inputs.table import FrameTable, SparseTable, Table, as_table
 from featimp.methods.fitting import unfitted
+from featimp.models.parts import Inputs, Unreadable
 from featimp.readers.column_settings import for_copies
 from featimp.readers.identity import kind_of
-from featimp.readers.pipelines import chain_sources
-from featimp.readers.reading import Unreadable
+from featimp.readers.steps import through_steps
 from featimp.scoring.scorers import accepts_weights
 
 # The best of fewer shadows than this is too easy to beat by chance.
@@ -40,7 +40,8 @@ class Shadowed:
         if weights is not None:
             if not accepts_weights(model.fit):
                 raise FeatureImportanceError(
-                    f"sample_weight needs an estimator whose fit takes it, got {type(model).__name__}"
+                    "sample_weight needs an estimator whose fit takes it, "
+                    f"got {type(model).__name__}"
                 )
             self.params["sample_weight"] = weights
         self.model, self.table = unfitted(model), table
@@ -76,7 +77,8 @@ class Shadowed:
         if params.get("X_val") is not None:
             params["X_val"] = shadowed(params["X_val"])
         owners = np.arange(len(blocks)).repeat([len(block) for block in blocks])
-        found = np.bincount(owners, _importances(model.fit(X, self.y, **params), X), len(blocks))
+        by_column = _importances(model.fit(X, self.y, **params), X)
+        found = np.bincount(owners, by_column, len(blocks)).astype(np.float64)
         return found[: len(playing)], found[len(playing) :]
 
     def _through_steps(self, model: Any, table: Table) -> Table:
@@ -90,14 +92,12 @@ class Shadowed:
         steps = clone(model[:-1])
         X = steps.fit_transform(table.take_rows(np.arange(table.n_rows)).native, self.y, **own)
         try:
-            sources = chain_sources(
-                [step for _, step in steps.steps], table.n_columns, table.labels
-            )
+            inputs = Inputs(self.sources, table.labels)
+            self.sources = through_steps([step for _, step in steps.steps], inputs).sources
         except Unreadable as error:
             raise FeatureImportanceError(
                 f"estimator must keep the columns apart, so that each can have a shadow: {error}"
             ) from None
-        self.sources = self.sources[sources]
         return as_table(X)
 
 

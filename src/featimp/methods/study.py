@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from featimp.arrays import Array, Indices
-from featimp.engines.choice import EngineChoice, choose_engine
-from featimp.engines.donors import Shuffle
-from featimp.engines.engine import Engine
-from featimp.engines.exact import measure_exactly
-from featimp.engines.measure import Measurement, measure
-from featimp.engines.opaque import REASON, OpaqueScores, by_name, score_opaquely
-from featimp.engines.tally import Drops
-from featimp.engines.walk import WalkEngine
+from featimp.arrays import Indices, Mask
 from featimp.errors import FeatureImportanceError
+from featimp.evaluators.choice import EngineChoice, choose_evaluator
+from featimp.evaluators.evaluator import Evaluator
+from featimp.evaluators.steps import lone_walk
 from featimp.inputs.features import Group
-from featimp.inputs.table import Table
 from featimp.inputs.vectors import is_count
-from featimp.methods.conditioning import Conditioner
+from featimp.methods.problem import Problem
+from featimp.reducers.drops import reduce_shuffles
+from featimp.reducers.exact import reduce_exactly
+from featimp.reducers.opaque import REASON, OpaqueScores, by_name
+from featimp.reducers.reducer import Drops, Job
+from featimp.replacements.conditioning import Conditioner
+from featimp.replacements.donors import Shuffle
 from featimp.runtime.jobs import run_jobs, worker_count
 from featimp.runtime.progress import Advance
-from featimp.runtime.threads import slices, thread_count
-from featimp.scoring.binding import bind
-from featimp.scoring.caller import Caller
+from featimp.runtime.threads import default_threads, slices, thread_count
 from featimp.scoring.metrics import Metric, RowMetric
 from featimp.scoring.scorers import Scorer
-from featimp.scoring.target import Target
 
 Repeats = int | Literal["exact"]
 
@@ -77,137 +74,116 @@ class Shuffling:
 
 
 @dataclass(frozen=True)
-class Scored:
-    """A fitted model and the rows to score it on. `labels` are all of y's, in any fold."""
-
-    caller: Caller
-    table: Table
-    target: Target
-    labels: Array | None
-    scorers: list[Scorer]
-
-    def bind(self) -> tuple[dict[str, Metric], list[Scorer]]:
-        """The scorers that need only responses as metrics, and the others."""
-        bound = [
-            (s, bind(s, self.caller, self.table, self.target, self.labels)) for s in self.scorers
-        ]
-        metrics = {scorer.name: metric for scorer, metric in bound if metric is not None}
-        return metrics, [scorer for scorer, metric in bound if metric is None]
-
-    def scores(self) -> dict[str, float]:
-        metrics, opaque = self.bind()
-        responses = {
-            method: self.caller.respond(method, self.table.native, self.table.n_rows)
-            for method in dict.fromkeys(metric.method for metric in metrics.values())
-        }
-        scores = {name: {name: m.score(responses[m.method])} for name, m in metrics.items()}
-        for scorer in opaque:
-            scores[scorer.name] = score_opaquely(
-                scorer, self.caller.original, self.table.native, self.target
-            )
-        return by_name(scores)
-
-
-@dataclass(frozen=True)
 class Study:
-    scored: Scored
+    problem: Problem
     shuffling: Shuffling
     generator: np.random.RandomState
     with_errors: bool = False
     clusters: Indices | None = None
-    voters: NDArray[np.uint8] | None = None
+    voters: Mask | None = None
 
-    def run(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
-        """Drops by scorer name, in this process. Advances by 1 in all."""
-        return _Runner(self).run(groups, advance)
+    def take(self, rows: Indices) -> "Study":
+        return replace(
+            self,
+            problem=self.problem.take(rows),
+            shuffling=self.shuffling.take(rows),
+            clusters=None if self.clusters is None else self.clusters[rows],
+            voters=None if self.voters is None else self.voters[:, rows],
+        )
 
-    def spread(
-        self, groups: Sequence[Group], n_jobs: int | None, advance: Advance
-    ) -> dict[str, Drops]:
-        """The same, with blocks of groups on joblib's workers where that is asked for and helps."""
-        n_threads, runner = thread_count(n_jobs), None
-        n_workers = worker_count(n_jobs, calls_model=False)
-        if not n_workers:
-            runner = _Runner(self, n_threads)
-            n_workers = worker_count(n_jobs, runner.calls_model)
-        if runner is not None and (not n_workers or len(groups) == 1):
-            return runner.run(groups, advance)
+    def run_on_workers(self, n_jobs: int | None, advance: Advance) -> dict[str, Drops]:
+        """As `run`, with blocks of groups on joblib's workers where that is asked for and helps."""
+        groups, n_threads = self.problem.features.groups, thread_count(n_jobs)
+        with default_threads(n_threads):
+            n_workers = worker_count(n_jobs, calls_model=False)
+            if not n_workers:
+                is_called = self._bound[1] or (self._evaluator and self._evaluator.calls)
+                n_workers = worker_count(n_jobs, bool(is_called) and len(groups) > 1)
+            if not n_workers:
+                return self.run(groups, advance)
         blocks = [groups[part] for part in slices(len(groups), -(-len(groups) // (2 * n_workers)))]
         parts = run_jobs(
-            Study.run, self, blocks, n_workers, n_threads, lambda done: advance(done / len(blocks))
+            _run_afresh,
+            replace(self),
+            blocks,
+            n_workers,
+            n_threads,
+            lambda done: advance(done / len(blocks)),
         )
         return {name: Drops.join([part[name] for part in parts]) for name in parts[0]}
 
-
-class _Runner:
-    def __init__(self, study: Study, n_threads: int | None = None) -> None:
-        self.study, self.n_threads = study, n_threads or thread_count(None)
-        scored, choice = study.scored, study.shuffling.engine
-        self.metrics, self.opaque = scored.bind()
-        if study.shuffling.is_exact:
-            for scorer in scored.scorers:
-                if not isinstance(self.metrics.get(scorer.name), RowMetric):
-                    raise _not_exact(f"scoring {scorer.name!r}")
-        if self.opaque and choice == "compiled":
-            raise FeatureImportanceError(f"the compiled engine can't apply: {REASON}")
-        self.engine: Engine | None = None
-        if self.metrics:
-            metrics = list(self.metrics.values())
-            self.engine = choose_engine(
-                scored.caller, scored.table, metrics, choice, self.n_threads, study.voters
-            )
-            if study.shuffling.is_exact and not isinstance(self.engine, WalkEngine):
-                raise _not_exact(f"a model that isn't read as trees ({self.engine.reason})")
-        self.calls_model = bool(self.opaque) or getattr(self.engine, "name", None) == "predict"
-
     def run(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
-        study, scored = self.study, self.study.scored
-        size = len(groups) * (len(self.opaque) + bool(self.metrics))
-        parts: dict[str, dict[str, list[Drops]]] = {s.name: {} for s in scored.scorers}
+        """Drops by scorer name, in this process. Advances by 1 in all."""
+        problem, (metrics, opaque), evaluator = self.problem, self._bound, self._evaluator
+        parts: dict[str, dict[str, list[Drops]]] = {s.name: {} for s in problem.scorers}
 
         def advance_groups(count: float) -> None:
-            advance(count / size)
+            advance(count / (len(groups) * (len(opaque) + bool(metrics))))
 
-        opaque = [
-            OpaqueScores(scorer, scored.caller.original, scored.table, scored.target)
-            for scorer in self.opaque
-        ]
+        model = problem.caller.original
+        opaque_scores = [OpaqueScores(s, model, problem.table, problem.target) for s in opaque]
         for run, shuffle in self._shuffles(groups):
-            if self.engine is not None:
-                job = Measurement(
-                    self.engine,
-                    list(self.metrics.values()),
-                    study.with_errors,
-                    study.clusters,
-                    self.n_threads,
-                    advance_groups,
+            if evaluator is not None:
+                job = Job(
+                    evaluator, [*metrics.values()], self.with_errors, self.clusters, advance_groups
                 )
-                for found in measure(job, run, shuffle) if shuffle else measure_exactly(job, run):
-                    for name, drops in zip(self.metrics, found, strict=True):
-                        parts[name].setdefault(name, []).append(drops)
-            for scorer, scores in zip(self.opaque, opaque, strict=True):
+                passes = reduce_shuffles(job, run, shuffle) if shuffle else reduce_exactly(job, run)
+                for name, *found in zip(metrics, *passes, strict=True):
+                    parts[name].setdefault(name, []).extend(found)
+            for scorer, scores in zip(opaque, opaque_scores, strict=True):
                 assert shuffle is not None
                 for name, drops in scores.measure(run, shuffle, advance_groups).items():
                     parts[scorer.name].setdefault(name, []).append(drops)
         return {name: Drops.join(found) for name, found in by_name(parts).items()}
 
+    @cached_property
+    def _bound(self) -> tuple[dict[str, Metric], list[Scorer]]:
+        metrics, opaque = self.problem.bind()
+        for scorer in self.problem.scorers:
+            if self.shuffling.is_exact and not isinstance(metrics.get(scorer.name), RowMetric):
+                raise _not_exact(f"scoring {scorer.name!r}")
+        if opaque and self.shuffling.engine == "compiled":
+            raise FeatureImportanceError(f"the compiled engine can't apply: {REASON}")
+        return metrics, opaque
+
+    @cached_property
+    def _evaluator(self) -> Evaluator | None:
+        if not (metrics := self._bound[0].values()):
+            return None
+        evaluator = choose_evaluator(
+            self.problem.caller.model,
+            self.problem.caller.classes,
+            self.problem.table,
+            list(dict.fromkeys(metric.method for metric in metrics)),
+            min(metric.tolerance for metric in metrics),
+            self.shuffling.engine,
+            self.voters,
+        )
+        if self.shuffling.is_exact and not lone_walk(evaluator):
+            raise _not_exact(f"a model that isn't read as trees ({evaluator.reason})")
+        return evaluator
+
     def _shuffles(
         self, groups: Sequence[Group]
     ) -> Iterator[tuple[Sequence[Group], Shuffle | None]]:
         """Runs of groups that share their donors; None stands for all donors."""
-        shuffling, table = self.study.shuffling, self.study.scored.table
+        shuffling, table = self.shuffling, self.problem.table
         if shuffling.n_repeats == "exact":
             if any(len(group) > 1 for group in groups):
                 raise _not_exact("a group of several columns")
             yield groups, None
             return
-        shuffle = Shuffle(self.study.generator, table.n_rows, shuffling.n_repeats, shuffling.within)
+        shuffle = Shuffle(self.generator, table.n_rows, shuffling.n_repeats, shuffling.within)
         if not shuffling.conditional:
             yield groups, shuffle
             return
         conditioner = Conditioner(table, shuffling.within)
-        for group, strata in zip(groups, conditioner.each(groups, self.n_threads), strict=True):
+        for group, strata in zip(groups, conditioner.each(groups, thread_count(None)), strict=True):
             yield [group], replace(shuffle, strata=strata)
+
+
+def _run_afresh(study: Study, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
+    return replace(study).run(groups, advance)  # workers that are threads can't share an evaluator
 
 
 def _not_exact(got: Any) -> FeatureImportanceError:

@@ -1,16 +1,6 @@
-"""Fitted models, brought to the forms that the compiled engines evaluate."""
+"""Fitted models, brought to parts. Importing a reader's module enters it in `families.FAMILIES`."""
 
-from featimp.readers.bare import as_estimator
-from featimp.readers.models import read_model
-from featimp.readers.pipelines import Peeled, peel
-from featimp.readers.reading import Linear, Reading, Unreadable
+from featimp.readers import bare, own, sklearn_boosting, sklearn_linear, wrappers  # noqa: F401
+from featimp.readers.families import read
 
-__all__ = [
-    "Linear",
-    "Peeled",
-    "Reading",
-    "Unreadable",
-    "as_estimator",
-    "peel",
-    "read_model",
-]
+__all__ = ["read"]

@@ -10,11 +10,12 @@ from sklearn.utils import Tags
 
 from featimp.arrays import Array
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import Table
-from featimp.readers import catboost, lightgbm, links, xgboost
+from featimp.models import links
+from featimp.models.parts import Inputs, Model, Unreadable
+from featimp.readers import catboost, lightgbm, xgboost
 from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.families import reads
 from featimp.readers.identity import kind_of, kinds
-from featimp.readers.reading import Reading, Unreadable
 
 WRAPPERS = kinds("featimp", "BoosterClassifier BoosterRegressor")
 
@@ -26,7 +27,7 @@ LIBRARIES: dict[str, ModuleType] = {
 
 
 _TASKS = {
-    "ranking": r"rank[:_].*|lambdarank|xe_?ndcg.*|YetiRank.*|PairLogit.*|Query.*|LambdaMart|Stochastic.*",
+    "ranking": r"(rank[:_]|lambdarank|xe_?ndcg|YetiRank|PairLogit|Query|LambdaMart|Stochastic).*",
     "risk": "survival:cox|Cox",
     "time": "survival:aft",
 }
@@ -63,9 +64,10 @@ def booster_task(model: Any) -> str | None:
     return next((task for task, names in _TASKS.items() if re.fullmatch(names, objective)), None)
 
 
-def read(model: Any, table: Table, n_threads: int) -> Reading:
-    reading: Reading = LIBRARIES[kind_of(model.booster)].read(model, model.booster, table)
-    return reading
+@reads(WRAPPERS, holds="booster")
+def read_bare(model: Any, inputs: Inputs) -> Model:
+    parts: Model = LIBRARIES[kind_of(model.booster)].read(model, model.booster, inputs)
+    return parts
 
 
 class _FittedBooster(BaseEstimator):  # type: ignore[misc]

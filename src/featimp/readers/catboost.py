@@ -8,16 +8,18 @@ import numpy as np
 
 from featimp import _core
 from featimp.arrays import Array, Indices
+from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table
-from featimp.readers import links
-from featimp.readers.encoding import as_single, probe
+from featimp.models import links
+from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
+from featimp.readers.encoding import as_single, encoded, probe
+from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import Nodes, places, starts
-from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds("catboost", "CatBoostClassifier CatBoostRanker CatBoostRegressor")
 
-_PROBABILITIES: dict[str, Link] = {
+_PROBABILITIES: dict[str, Function] = {
     "Logloss": links.sigmoid,
     "CrossEntropy": links.sigmoid,
     "Focal": links.sigmoid,
@@ -59,13 +61,15 @@ class _Trees:
         return int(struct.unpack_from(layout, self.data, at)[0])
 
 
-def read_wrapper(model: Any, table: Table, n_threads: int) -> Reading:
-    return read(model, model, table)
+@reads(WRAPPERS)
+def read_wrapper(model: Any, inputs: Inputs) -> Model:
+    return read(model, model, inputs)
 
 
-def read(model: Any, booster: Any, table: Table) -> Reading:
+def read(model: Any, booster: Any, inputs: Inputs) -> Model:
     require_original(booster)
-    probe(model, table)
+    if not booster.is_fitted():
+        raise Unreadable("the model isn't fitted")
     names = booster.feature_names_
     borders = booster.get_borders()
     if len(borders) != len(names):
@@ -85,14 +89,22 @@ def read(model: Any, booster: Any, table: Table) -> Reading:
     nodes = Nodes(
         sizes, feature, threshold[split], left, right, leaves[leaf], missing_left[feature]
     )
-    forest = _core.Forest(nodes.trees(np.zeros_like(sizes)), len(names), np.zeros(leaves.shape[1]))
 
+    def build(detailed: bool) -> _core.Forest:
+        cover = booster.get_leaf_weights()[leaf] if detailed else None
+        trees = nodes.trees(np.zeros_like(sizes), None, cover)
+        return _core.Forest(trees, len(names), np.zeros(leaves.shape[1]))
+
+    def encode(table: Table) -> Any:
+        probe(model, table)
+        return as_single(table if columns is None else table.take_columns(columns))
+
+    columns = _columns(names, inputs.labels or [])
+    raw: Part = Trees(encoded(model, inputs, encode, columns), build)
     scale, bias = booster.get_scale_and_bias()
-    methods = _links(model, booster, leaves.shape[1])
     if scale != 1 or np.any(bias):
-        methods = links.after(links.chain(links.scaled(scale), partial(np.add, bias)), methods)
-    sources = _sources(names, table)
-    return Reading(forest, partial(_encode, sources), methods, sources)
+        raw = Link(raw, links.chain(links.scaled(scale), partial(np.add, bias)))
+    return _methods(model, raw, booster, leaves.shape[1])
 
 
 def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
@@ -170,32 +182,30 @@ def _asymmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
     return 2 * sizes, split.repeat(2), left, right, leaf.repeat(2)
 
 
-def _links(model: Any, booster: Any, n_outputs: int) -> links.Links:
+def _methods(model: Any, raw: Part, booster: Any, n_outputs: int) -> Model:
     loss = _loss(booster)
     if not is_classifier(model):
         default = getattr(model, "_get_default_prediction_type", None)
         output = default() if default else "Exponent" if loss in _LOG_LINK else "RawFormulaVal"
         known = {"Exponent": links.exp, "RMSEWithUncertainty": _mean_and_variance}
-        return {"predict": links.identity if output == "RawFormulaVal" else known[output]}
+        return {"predict": raw if output == "RawFormulaVal" else Link(raw, known[output])}
     if loss not in _PROBABILITIES or len(model.classes_) != max(2, n_outputs):
         raise Unreadable(f"CatBoost's loss {loss!r} doesn't give one score per class")
     if model is not booster:
-        return links.classifier_links(model, _PROBABILITIES[loss])
+        return links.classifier(model, raw, _PROBABILITIES[loss])
     threshold = booster.get_probability_threshold()
     with np.errstate(divide="ignore"):
         cut = -np.log(1 / np.float64(threshold) - 1)
-    return links.classifier_links(model, _PROBABILITIES[loss], partial(links.best_class, cut=cut))
+    return links.classifier(
+        model, raw, _PROBABILITIES[loss], partial(links.best_class, cut=cut), cut
+    )
 
 
-def _sources(names: list[str], table: Table) -> Indices | None:
+def _columns(names: list[str], labels: list[Any]) -> Indices | None:
     """CatBoost finds a frame's columns by name where it can, and otherwise by position."""
-    positions = {str(label): position for position, label in enumerate(table.labels or ())}
-    if list(positions) == names or positions.keys().isdisjoint(names):
+    columns = positions_of(names, labels)
+    if list(map(str, labels)) == names or columns.max() < 0:
         return None
-    if not (_is_named(names) and positions.keys() >= set(names)):
+    if not _is_named(names) or columns.min() < 0:
         raise Unreadable("only some of X's column names are those that CatBoost was fitted with")
-    return np.array([positions[name] for name in names], np.int64)
-
-
-def _encode(sources: Indices | None, table: Table) -> Any:
-    return as_single(table if sources is None else table.take_columns(sources))
+    return columns

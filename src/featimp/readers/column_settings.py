@@ -10,9 +10,10 @@ import numpy as np
 
 from featimp.arrays import Indices
 from featimp.errors import FeatureImportanceError
+from featimp.readers import catboost, lightgbm, own, sklearn_forests, sklearn_linear, xgboost
 from featimp.readers.identity import kind_of, kinds, library_class
-from featimp.readers.independence import ONE_TO_ONE, SEARCHES
-from featimp.readers.models import READERS
+from featimp.readers.independence import ONE_TO_ONE
+from featimp.readers.wrappers import SEARCHES
 
 _EACH = """monotonic_cst monotone_constraints monotone_constraint mc monotonic feature_types
     feature_weights feature_contri feature_contrib fc fp feature_penalty max_bin_by_feature
@@ -32,18 +33,22 @@ _HARMLESS = """class_weight class_weights class_names classes_count hidden_layer
     quantile_alpha label_gain eval_at feature_range quantile_range callbacks verbose
     early_stopping_rounds y_val eval_y X_val eval_X eval_names""".split()
 _ALIKE = (
-    READERS.keys()
-    - kinds(
-        "sklearn",
-        "BaggingClassifier BaggingRegressor LinearDiscriminantAnalysis OrthogonalMatchingPursuit",
-    )
+    sklearn_linear.MODELS - {"sklearn.OrthogonalMatchingPursuit"}
+    | sklearn_forests.TREES
+    | sklearn_forests.FORESTS
+    | own.MODELS
+    | catboost.WRAPPERS
+    | lightgbm.WRAPPERS
+    | xgboost.WRAPPERS
     | ONE_TO_ONE
     | SEARCHES
     | kinds(
         "sklearn",
         """AdaBoostClassifier AdaBoostRegressor BernoulliNB CalibratedClassifierCV ComplementNB
-        DummyClassifier DummyRegressor GaussianNB KernelRidge KNeighborsClassifier
-        KNeighborsRegressor LinearDiscriminantAnalysis MLPClassifier MLPRegressor MultinomialNB
+        DummyClassifier DummyRegressor GaussianNB GradientBoostingClassifier
+        GradientBoostingRegressor HistGradientBoostingClassifier HistGradientBoostingRegressor
+        KernelRidge KNeighborsClassifier
+        KNeighborsRegressor MLPClassifier MLPRegressor MultinomialNB
         MultiOutputClassifier MultiOutputRegressor NuSVC NuSVR OneHotEncoder OneVsRestClassifier
         Pipeline QuadraticDiscriminantAnalysis SimpleImputer SVC SVR TransformedTargetRegressor""",
     )
@@ -52,7 +57,8 @@ _ALIKE = (
 
 def treats_columns_alike(model: Any, fit_params: Mapping[str, Any]) -> bool:
     """True only for a library's own class, where no setting could point at a column."""
-    if type(model) is not library_class(model) or kind_of(model) not in _ALIKE:
+    is_subclass = type(model) is not library_class(model)
+    if is_subclass or kind_of(model) not in _ALIKE:
         return False
     settings = {**model.get_params(deep=False), **fit_params}
     if kind_of(model) == "sklearn.Pipeline":

@@ -1,6 +1,6 @@
 """Tables as the numbers that a model compares, refused wherever the model would refuse them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,8 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from featimp.arrays import Array, Indices
-from featimp.inputs.table import Table
-from featimp.readers.reading import Unreadable
+from featimp.inputs.names import positions_of
+from featimp.inputs.table import Table, as_table
+from featimp.models.parts import Inputs, Labels, Unreadable
 
 
 @contextmanager
@@ -25,6 +26,26 @@ def unreadable_on_error(reason: str) -> Iterator[None]:
         raise Unreadable("the model isn't fitted") from error
     except Exception as error:
         raise Unreadable(f"{reason} ({type(error).__name__}: {error})".splitlines()[0]) from error
+
+
+def unreadable_state(model: Any) -> str:
+    return f"featimp can't read the state of this {type(model).__name__}"
+
+
+def encoded(
+    model: Any, inputs: Inputs, encode: Callable[[Table], Any], columns: Indices | None = None
+) -> Inputs:
+    """The float32 or float64 array, or the CSR matrix, that `encode` makes of these `columns`."""
+    name, width = type(model).__name__, len(inputs.sources if columns is None else columns)
+
+    def transform(table: Table) -> Table:
+        with unreadable_on_error(f"featimp can't make the numbers that {name} makes of this X"):
+            X = encode(table)
+        if (wanted := getattr(model, "n_features_in_", 0) or width) != X.shape[1]:
+            raise Unreadable(f"{name} takes {wanted} columns, got {X.shape[1]}")
+        return as_table(X)
+
+    return inputs.then(transform, columns)
 
 
 def validated(model: Any, dtype: Any, table: Table, **rules: Any) -> Any:
@@ -47,35 +68,35 @@ def as_numbers(X: Any) -> Any:
     return X
 
 
-def probe(model: Any, table: Table, method: str = "predict") -> Array:
-    """The model's output for the first row, which shows that it takes these names and dtypes."""
+def probe(model: Any, table: Table) -> None:
+    """Have the model predict the first row, which shows that it takes these names and dtypes."""
     with unreadable_on_error(f"{type(model).__name__} refuses this X"):
-        return np.asarray(getattr(model, method)(table.take_rows(np.arange(1)).native))
+        model.predict(table.take_rows(np.arange(1)).native)
 
 
 def as_single(table: Table) -> Any:
     """The table rounded to float32, where what is too large becomes infinite."""
-    X = table.native if sparse.issparse(table.native) else table.to_matrix()
     with np.errstate(over="ignore"):
-        return as_numbers(X.astype(np.float32, copy=False))
+        return as_numbers(table.numbers().astype(np.float32, copy=False))
 
 
 def stored(X: Any) -> Array:
     return np.asarray(X.data if sparse.issparse(X) else X)
 
 
-def with_gaps(X: Any, is_gap: Callable[[Array], Array]) -> Any:
-    """X with NaN in the stored cells that `is_gap` picks. It is copied only if there are any."""
-    gaps = is_gap(stored(X))
-    if gaps.any():
+def overwritten(X: Any, value: float, picks: Callable[[Array], Array]) -> Any:
+    """X with `value` in the stored cells that are picked. It is copied only if there are any."""
+    picked = picks(stored(X))
+    if picked.any():
         X = X.copy()
-        stored(X)[gaps] = np.nan
+        stored(X)[picked] = value
     return X
 
 
-def fitted_positions(model: Any, labels: list[Hashable] | None, columns: Any) -> Indices:
+def fitted_positions(model: Any, labels: Labels, columns: Any) -> Indices:
     """Where the `columns` of the fit are now, for a model that finds them by name if it can."""
     if labels and isinstance(labels[0], str) and hasattr(model, "feature_names_in_"):
-        positions = {label: position for position, label in enumerate(labels)}
-        columns = [positions[name] for name in model.feature_names_in_[columns]]
+        columns = positions_of(model.feature_names_in_[columns], labels)
+        if (columns < 0).any():
+            raise Unreadable("X lacks a column that the model was fitted with")
     return np.asarray(columns, np.int64)

@@ -9,8 +9,9 @@ from functools import cache
 from inspect import getattr_static
 from typing import Any
 
-from featimp.readers.reading import Unreadable
+from featimp.models.parts import Unreadable
 
+BOOSTERS = frozenset({"lightgbm.Booster", "xgboost.Booster", "catboost.CatBoost"})
 _LIBRARIES = frozenset({"sklearn", "lightgbm", "xgboost", "catboost", "featimp"})
 _ENTRY_POINTS = frozenset({"predict", "predict_proba", "decision_function", "transform"})
 _ON_THE_WAY = re.compile(

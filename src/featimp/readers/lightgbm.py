@@ -2,7 +2,6 @@
 
 import sys
 from collections import defaultdict
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,12 @@ from scipy import sparse
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
-from featimp.readers import links
-from featimp.readers.encoding import as_numbers, probe, stored, with_gaps
+from featimp.models import links
+from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
+from featimp.readers.encoding import as_numbers, encoded, overwritten, probe, stored
+from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, places, runs, starts
-from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds("lightgbm", "LGBMClassifier LGBMModel LGBMRanker LGBMRegressor")
 
@@ -50,28 +50,29 @@ class _Dump:
         return self.numbers(key).astype(np.int64)
 
 
-def read_wrapper(model: Any, table: Table, n_threads: int) -> Reading:
+@reads(WRAPPERS)
+def read_wrapper(model: Any, inputs: Inputs) -> Model:
     if getattr(model, "_other_params", {}).get("pred_early_stop"):
         raise Unreadable("pred_early_stop makes LightGBM skip trees for some rows")
-    return read(model, model.booster_, table)
+    return read(model, model.booster_, inputs)
 
 
-def read(model: Any, booster: Any, table: Table) -> Reading:
+def read(model: Any, booster: Any, inputs: Inputs) -> Model:
     require_original(booster)
     n_iterations = booster.current_iteration()
     if booster.best_iteration > 0:
         n_iterations = min(n_iterations, booster.best_iteration)
-    probe(model, table)
     dump = _Dump(booster, n_iterations)
     if "1" in dump.lines["is_linear"]:
         raise Unreadable("the LightGBM model has linear leaves")
 
-    is_sparse = sparse.issparse(table.native)
-    rounds_to_zero = isinstance(table.native, np.ndarray) or is_pandas_dataframe(table.native)
     feature, decision = dump.integers("split_feature"), dump.integers("decision_type")
     n_features, n_outputs = booster.num_feature(), booster.num_model_per_iteration()
-    nodes = _nodes(dump, feature, decision, rounds_to_zero)
-    trees = nodes.trees(np.arange(len(nodes.sizes)) % n_outputs)
+
+    def build(detailed: bool) -> _core.Forest:
+        return _core.Forest(
+            _trees(dump, feature, decision, n_outputs, detailed), n_features, np.zeros(n_outputs)
+        )
 
     def columns_with(splits: Array) -> Array:
         return np.bincount(feature[splits], minlength=n_features) > 0
@@ -79,14 +80,17 @@ def read(model: Any, booster: Any, table: Table) -> Reading:
     on_sets = (decision & _CATEGORICAL) != 0
     zero_is_gap = columns_with(~on_sets & (decision >> 2 == _ZERO_MISSING))
     zero_is_value = columns_with(on_sets | (decision >> 2 == _NAN_MISSING))
-    if (zero_is_value & (zero_is_gap.any() if is_sparse else zero_is_gap)).any():
-        raise Unreadable("zero is a missing value for some of LightGBM's splits but not for others")
-    return Reading(
-        _core.Forest(trees, n_features, np.zeros(n_outputs)),
-        partial(_encode, booster, zero_is_gap, columns_with(on_sets)),
-        _links(model, dump, n_iterations, n_outputs),
-        absent=np.nan if zero_is_gap.any() else 0.0,
-    )
+
+    def encode(table: Table) -> Any:
+        probe(model, table)
+        is_sparse = sparse.issparse(table.native)
+        if (zero_is_value & (zero_is_gap.any() if is_sparse else zero_is_gap)).any():
+            raise Unreadable("zero is a gap for some of LightGBM's splits but not for others")
+        return _encode(booster, zero_is_gap, columns_with(on_sets), table)
+
+    absent = np.nan if zero_is_gap.any() else 0.0
+    trees = Trees(encoded(model, inputs, encode), build, absent=absent)
+    return _methods(model, trees, dump, n_iterations, n_outputs)
 
 
 def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
@@ -113,11 +117,13 @@ def predict(booster: Any, X: Any, raw: bool) -> Array:
     return np.asarray(booster.predict(X, raw_score=raw))
 
 
-def _nodes(dump: _Dump, feature: Indices, decision: Indices, rounds_to_zero: bool) -> Nodes:
+def _trees(
+    dump: _Dump, feature: Indices, decision: Indices, n_outputs: int, detailed: bool
+) -> list[_core.Tree]:
     """Each tree's splits followed by its leaves. The dump numbers leaf k as the child ~k."""
     n_leaves = dump.integers("num_leaves")
     n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
-    splits = runs(starts(sizes), n_splits)
+    splits, leaves = runs(starts(sizes), n_splits), runs(starts(sizes) + n_splits, n_leaves)
     first_leaf = n_splits.repeat(n_splits)
 
     def spread(values: Array, where: Indices = splits, default: int = 0) -> Array:
@@ -136,18 +142,18 @@ def _nodes(dump: _Dump, feature: Indices, decision: Indices, rounds_to_zero: boo
     missing_left = np.where(
         decision >> 2 == _NOTHING_MISSING, threshold >= 0, (decision & _DEFAULT_LEFT) != 0
     )
-    if rounds_to_zero:
-        threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)
+    gain = spread(dump.numbers("split_gain")) if detailed else None
+    cover = spread(dump.numbers("leaf_count"), leaves) if detailed else None
     return Nodes(
         sizes,
         spread(feature),
         spread(threshold),
         children("left_child"),
         children("right_child"),
-        spread(dump.numbers("leaf_value"), runs(starts(sizes) + n_splits, n_leaves)),
+        spread(dump.numbers("leaf_value"), leaves),
         spread(missing_left & ~on_sets),
         sets=sets,
-    )
+    ).trees(np.arange(len(sizes)) % n_outputs, gain, cover)
 
 
 def _sets(dump: _Dump, nodes: Indices, threshold: Floats) -> CategorySets:
@@ -160,20 +166,20 @@ def _sets(dump: _Dump, nodes: Indices, threshold: Floats) -> CategorySets:
     return CategorySets(nodes, n_words, dump.integers("cat_threshold"))
 
 
-def _links(model: Any, dump: _Dump, n_iterations: int, n_outputs: int) -> links.Links:
+def _methods(model: Any, raw: Part, dump: _Dump, n_iterations: int, n_outputs: int) -> Model:
     output = _output(dump)
     if "average_output" in dump.lines:
         output = links.chain(lambda raw: raw / n_iterations, output)
     if not is_classifier(model):
-        return {"predict": output}
+        return {"predict": Link(raw, output)}
     if dump.objective == "custom" or max(2, n_outputs) != len(model.classes_):
         raise Unreadable("the LightGBM classifier's objective gives no class probabilities")
     if n_outputs == 2 and hasattr(model, "booster_"):
         raise Unreadable("LightGBM's multiclass objective gives two classes a score each")
-    return links.classifier_links(model, output)
+    return links.classifier(model, raw, output)
 
 
-def _output(dump: _Dump) -> Link:
+def _output(dump: _Dump) -> Function:
     match dump.objective:
         case "regression" | "regression_l1" | "huber" | "fair" | "quantile" | "mape":
             return (lambda raw: raw * np.abs(raw)) if "sqrt" in dump.options else links.identity
@@ -200,6 +206,8 @@ def _encode(booster: Any, zero_is_gap: Array, is_category: Array, table: Table) 
     elif X.dtype.kind in "biu" or X.dtype == np.float16:
         X = X.astype(np.float32)
     X = as_numbers(X)
+    if isinstance(table.native, np.ndarray) or is_pandas_dataframe(table.native):
+        X = overwritten(X, 0, lambda cells: cells == -_ZERO)  # which may be a threshold
 
     def by_cell(by_column: Array) -> Array:
         return by_column[X.indices] if sparse.issparse(X) else by_column
@@ -209,5 +217,5 @@ def _encode(booster: Any, zero_is_gap: Array, is_category: Array, table: Table) 
         if ((codes < 0) & (codes > -1)).any():
             raise Unreadable("a category code is between -1 and 0")
     if zero_is_gap.any():
-        X = with_gaps(X, lambda cells: (np.abs(cells) <= _ZERO) & by_cell(zero_is_gap))
+        X = overwritten(X, np.nan, lambda cells: (np.abs(cells) <= _ZERO) & by_cell(zero_is_gap))
     return X

@@ -9,7 +9,7 @@ from featimp import _core
 from featimp.arrays import Array, Indices
 
 
-@dataclass
+@dataclass(frozen=True)
 class Nodes:
     """Tree after tree, with children counted from each tree's root, as `_core.Tree` takes them."""
 
@@ -22,7 +22,9 @@ class Nodes:
     missing_left: Array
     sets: "CategorySets | None" = field(default=None, kw_only=True)
 
-    def trees(self, outputs: Array) -> list[_core.Tree]:
+    def trees(
+        self, outputs: Array, gain: Array | None = None, cover: Array | None = None
+    ) -> list[_core.Tree]:
         """Cut the arrays into trees, each adding to the forest from its entry in `outputs` on."""
         feature, left, right = (
             np.ascontiguousarray(array, np.int64) for array in (self.feature, self.left, self.right)
@@ -31,13 +33,17 @@ class Nodes:
         values = np.ascontiguousarray(self.values, np.float64)
         values = values[:, None] if values.ndim == 1 else values
         missing_left = self.missing_left.astype(np.uint8)
+        gain = gain if gain is None else np.maximum(gain, 0, dtype=np.float64)
+        cover = cover if cover is None else np.asarray(cover, np.float64)
         stops = np.cumsum(self.sizes).tolist()
         trees = []
         for start, stop, output in zip([0, *stops], stops, outputs.tolist(), strict=False):
             part = slice(start, stop)
             arrays = feature[part], threshold[part], left[part], right[part], values[part]
             set_starts, sets = self.sets.between(start, stop) if self.sets else (None, None)
-            trees.append(_core.Tree(*arrays, missing_left[part], set_starts, sets, output))
+            gains, covers = (None if each is None else each[part] for each in (gain, cover))
+            gaps = missing_left[part]
+            trees.append(_core.Tree(*arrays, gaps, set_starts, sets, output, gains, 1.0, covers))
         return trees
 
 

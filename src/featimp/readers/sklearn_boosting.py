@@ -9,53 +9,51 @@ from sklearn.base import is_classifier
 from featimp import _core
 from featimp.arrays import Array, Indices
 from featimp.inputs.table import Table
-from featimp.readers.encoding import as_numbers, fitted_positions, unreadable_on_error, validated
+from featimp.models.links import best_class, classifier, inverse_link
+from featimp.models.parts import Function, Inputs, Link, Model, Trees, Unreadable
+from featimp.readers.encoding import as_numbers, encoded, fitted_positions, validated
+from featimp.readers.families import reads
 from featimp.readers.identity import kind_of, kinds, require_original
-from featimp.readers.links import Links, best_class, classifier_links, inverse_link
 from featimp.readers.nodes import CategorySets, Nodes, starts
-from featimp.readers.reading import Link, Reading, Unreadable
 from featimp.readers.sklearn_forests import convert_tree, leaf_values, require_trees
 
-CLASSIC = kinds("sklearn", "GradientBoostingClassifier GradientBoostingRegressor")
-HISTOGRAM = kinds("sklearn", "HistGradientBoostingClassifier HistGradientBoostingRegressor")
 
-
-def read_classic(model: Any, table: Table, n_threads: int) -> Reading:
+@reads(kinds("sklearn", "GradientBoostingClassifier GradientBoostingRegressor"), holds="init_")
+def read_classic(model: Any, inputs: Inputs) -> Model:
     _require_constant_start(model.init_)
     require_trees(model, model.estimators_.ravel())
-    trees = [
-        convert_tree(member, model.learning_rate * leaf_values(member), output=output)
-        for stage in model.estimators_
-        for output, member in enumerate(stage)
-    ]
-    base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+
+    def build(detailed: bool) -> _core.Forest:
+        trees = [
+            convert_tree(member, model.learning_rate * leaf_values(member), detailed, None, output)
+            for stage in model.estimators_
+            for output, member in enumerate(stage)
+        ]
+        base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+        return _core.Forest(trees, model.n_features_in_, base)
 
     def encode(table: Table) -> Any:
         X = validated(model, np.float32, table)
         return model.estimators_[0, 0]._validate_X_predict(X, check_input=True)
 
-    forest = _core.Forest(trees, model.n_features_in_, base)
-    return Reading(forest, encode, _links(model, _ties_to_second))
+    return _methods(model, Trees(encoded(model, inputs, encode), build), _ties_to_second)
 
 
-def read_histogram(model: Any, table: Table, n_threads: int) -> Reading:
-    base = model._baseline_prediction.ravel()
-    predictors = [predictor for stage in model._predictors for predictor in stage]
-    trees = _histogram_nodes(predictors).trees(np.arange(len(predictors)) % len(base))
-    forest = _core.Forest(trees, model.n_features_in_, base)
-    links = _links(model, best_class)
-    if model._preprocessor is None:
-        rules: dict[str, Any] = {"accept_sparse": False, "ensure_all_finite": False}
-        return Reading(forest, partial(validated, model, [np.float64, np.float32], **rules), links)
-
+@reads(kinds("sklearn", "HistGradientBoostingClassifier HistGradientBoostingRegressor"))
+def read_histogram(model: Any, inputs: Inputs) -> Model:
     def encode(table: Table) -> Any:
-        return as_numbers(model._preprocess_X(table.native, reset=False))
+        if model._preprocessor is not None:
+            return as_numbers(model._preprocess_X(table.native, reset=False))
+        rules = {"accept_sparse": False, "ensure_all_finite": False}
+        return validated(model, [np.float64, np.float32], table, **rules)
 
-    # The model moves its category columns to the front, and turns unseen levels into NaN.
-    order = np.argsort(~model.is_categorical_, kind="stable")
-    with unreadable_on_error("X lacks a column that the model was fitted with"):
-        sources = fitted_positions(model, table.labels, order)
-    return Reading(forest, encode, links, sources)
+    columns = None
+    if model._preprocessor is not None:
+        # The model moves its category columns to the front, and turns unseen levels into NaN.
+        order = np.argsort(~model.is_categorical_, kind="stable")
+        columns = fitted_positions(model, inputs.labels, order)
+    trees = Trees(encoded(model, inputs, encode, columns), partial(_histogram_forest, model))
+    return _methods(model, trees, best_class)
 
 
 def _require_constant_start(start: Any) -> None:
@@ -67,16 +65,22 @@ def _require_constant_start(start: Any) -> None:
     require_original(start)
 
 
-def _links(model: Any, predict: Link) -> Links:
+def _methods(model: Any, trees: Trees, vote: Function) -> Model:
     mean = inverse_link(model._loss)
-    return classifier_links(model, mean, predict) if is_classifier(model) else {"predict": mean}
+    return (
+        classifier(model, trees, mean, vote)
+        if is_classifier(model)
+        else {"predict": Link(trees, mean)}
+    )
 
 
 def _ties_to_second(raw: Array) -> Indices:
     return (raw >= 0).astype(np.int64) if raw.shape[-1] == 1 else best_class(raw)
 
 
-def _histogram_nodes(predictors: list[Any]) -> Nodes:
+def _histogram_forest(model: Any, detailed: bool) -> _core.Forest:
+    base = model._baseline_prediction.ravel()
+    predictors = [predictor for stage in model._predictors for predictor in stage]
     sizes = np.array([len(predictor.nodes) for predictor in predictors])
     # Joining bytes avoids NumPy's slow, field by field, concatenation of records.
     records = b"".join([predictor.nodes.tobytes() for predictor in predictors])
@@ -87,7 +91,7 @@ def _histogram_nodes(predictors: list[Any]) -> Nodes:
     on_sets = np.flatnonzero((nodes["is_categorical"] != 0) & ~is_leaf)
     first_set = starts(np.array([len(bitset) for bitset in bitsets])).repeat(sizes)
     words = np.concatenate(bitsets)[first_set[on_sets] + nodes["bitset_idx"][on_sets]]
-    return Nodes(
+    trees = Nodes(
         sizes,
         nodes["feature_idx"],
         nodes["num_threshold"],
@@ -96,4 +100,5 @@ def _histogram_nodes(predictors: list[Any]) -> Nodes:
         nodes["value"],
         nodes["missing_go_to_left"],
         sets=CategorySets(on_sets, np.full(len(words), words.shape[1]), words.ravel()),
-    )
+    ).trees(np.arange(len(sizes)) % len(base), *(nodes["gain"], nodes["count"]) * detailed)
+    return _core.Forest(trees, model.n_features_in_, base)

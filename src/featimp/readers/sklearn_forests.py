@@ -1,7 +1,9 @@
 """scikit-learn's trees, and its ensembles that average them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,14 @@ from sklearn.base import is_classifier
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
-from featimp.readers.encoding import as_numbers, validated
+from featimp.models import links
+from featimp.models.parts import Inputs, Model, Trees, Unreadable
+from featimp.readers.bags import sklearn_out_of_bag
+from featimp.readers.encoding import as_numbers, encoded, validated
+from featimp.readers.families import reads
 from featimp.readers.identity import distinct, kind_of, kinds, require_original
-from featimp.readers.links import averaged_links
 from featimp.readers.nodes import CategorySets
-from featimp.readers.reading import Reading, Unreadable
-from featimp.runtime.threads import map_tasks, slices
+from featimp.runtime.threads import map_tasks, slices, thread_count
 
 TREES = kinds(
     "sklearn", "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor"
@@ -30,19 +34,32 @@ BAGS = kinds("sklearn", "BaggingClassifier BaggingRegressor")
 _NODES_PER_TASK = 40_000
 
 
-def read_forest(model: Any, table: Table, n_threads: int) -> Reading:
+@reads(TREES | FORESTS)
+def read_forest(model: Any, inputs: Inputs) -> Model:
     members = [model] if kind_of(model) in TREES else model.estimators_
-    require_trees(model, members)
-    if is_classifier(model) and model.n_outputs_ > 1:
-        raise Unreadable("the classifier has several outputs")
 
-    def convert(index: int) -> _core.Tree:
-        return convert_tree(members[index], leaf_values(members[index]))
+    def convert(index: int, detailed: bool) -> _core.Tree:
+        if is_classifier(model) and model.n_outputs_ > 1:
+            raise Unreadable("the classifier has several outputs")
+        return convert_tree(members[index], leaf_values(members[index]), detailed)
 
-    return _average(model, members, convert, partial(_encode, model), n_threads)
+    def gains() -> Floats:
+        # Under extreme weights, scikit-learn's differences of impurities can round below zero.
+        raw = np.array([member.tree_.compute_feature_importances(False) for member in members])
+        return np.asarray(np.nan_to_num(raw, posinf=0).clip(0))
+
+    def encode(table: Table) -> Any:
+        require_trees(model, members)
+        checks = {"check_input": True} if kind_of(model) in TREES else {}
+        return as_numbers(model._validate_X_predict(table.native, **checks))
+
+    trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
+    bags = partial(sklearn_out_of_bag, model)
+    return links.averaged(model, replace(trees, quick_gains=gains, out_of_bag=bags))
 
 
-def read_bagging(model: Any, table: Table, n_threads: int) -> Reading:
+@reads(BAGS, holds="estimators_")
+def read_bagging(model: Any, inputs: Inputs) -> Model:
     members = model.estimators_
     require_trees(model, members)
     classifies = is_classifier(model)
@@ -51,19 +68,20 @@ def read_bagging(model: Any, table: Table, n_threads: int) -> Reading:
     if any(getattr(member, "is_categorical_", None) is not None for member in members):
         raise Unreadable(f"each of {type(model).__name__}'s trees codes categories in its own way")
 
-    def convert(index: int) -> _core.Tree:
+    def convert(index: int, detailed: bool) -> _core.Tree:
         member = members[index]
         values = leaf_values(member)
         if classifies and values.shape[1] < model.n_classes_:
             seen, values = values, np.zeros((len(values), model.n_classes_))
             values[:, member.classes_] = seen
-        return convert_tree(member, values, columns=model.estimators_features_[index])
+        return convert_tree(member, values, detailed, columns=model.estimators_features_[index])
 
     def encode(table: Table) -> Any:
         allows_nan = members[0]._support_missing_values(table.native)
         return validated(model, np.float32, table, ensure_all_finite=not allows_nan or "allow-nan")
 
-    return _average(model, members, convert, encode, n_threads)
+    trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
+    return links.averaged(model, trees)
 
 
 def require_trees(model: Any, members: Sequence[Any]) -> None:
@@ -80,7 +98,7 @@ def leaf_values(member: Any) -> Floats:
 
 
 def convert_tree(
-    member: Any, values: Floats, columns: Indices | None = None, output: int = 0
+    member: Any, values: Floats, detailed: bool, columns: Indices | None = None, output: int = 0
 ) -> _core.Tree:
     """The tree from views of its nodes. `columns` are those it was fitted on, if not all."""
     nodes = member.tree_.__getstate__()["nodes"]
@@ -95,7 +113,15 @@ def convert_tree(
         category_start,
         categories,
         output,
+        *(_gain_and_cover(nodes) if detailed else (None, 0.0, None)),
     )
+
+
+def _gain_and_cover(nodes: Array) -> tuple[Floats, float, Floats]:
+    cover = nodes["weighted_n_node_samples"]
+    total = np.nan_to_num(cover * nodes["impurity"], posinf=0)
+    gain = total - total[nodes["left_child"]] - total[nodes["right_child"]]
+    return np.maximum(gain, 0), float(cover[0]), cover
 
 
 def _category_sets(nodes: Array) -> tuple[Indices, NDArray[np.uint32]] | tuple[None, None]:
@@ -112,22 +138,16 @@ def _category_sets(nodes: Array) -> tuple[Indices, NDArray[np.uint32]] | tuple[N
     return CategorySets(on_sets, n_words, words.ravel()).between(0, len(nodes))
 
 
-def _encode(model: Any, table: Table) -> Any:
-    checks = {"check_input": True} if kind_of(model) in TREES else {}
-    return as_numbers(model._validate_X_predict(table.native, **checks))
+def _mean_of_trees(
+    model: Any, members: Sequence[Any], convert: Callable[[int, bool], _core.Tree], inputs: Inputs
+) -> Trees:
+    def build(detailed: bool) -> _core.Forest:
+        def convert_some(part: slice) -> list[_core.Tree]:
+            return [convert(index, detailed) for index in range(part.start, part.stop)]
 
+        parts = slices(len(members), max(1, _NODES_PER_TASK // members[0].tree_.node_count))
+        trees = chain.from_iterable(map_tasks(convert_some, parts, thread_count(None)))
+        base = np.zeros(len(model.classes_) if is_classifier(model) else members[0].n_outputs_)
+        return _core.Forest(trees, model.n_features_in_, base)
 
-def _average(
-    model: Any,
-    members: Sequence[Any],
-    convert: Callable[[int], _core.Tree],
-    encode: Callable[[Table], Any],
-    n_threads: int,
-) -> Reading:
-    indices = range(len(members))
-    parts = slices(len(members), max(1, _NODES_PER_TASK // members[0].tree_.node_count))
-    batches = map_tasks(lambda part: [convert(index) for index in indices[part]], parts, n_threads)
-    classifies = is_classifier(model)
-    base = np.zeros(len(model.classes_) if classifies else members[0].n_outputs_)
-    forest = _core.Forest([tree for batch in batches for tree in batch], model.n_features_in_, base)
-    return Reading(forest, encode, averaged_links(classifies), averaged=True)
+    return Trees(inputs, build, averaged=True, are_shares=is_classifier(model))

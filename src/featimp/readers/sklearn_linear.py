@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from featimp.arrays import Array
-from featimp.inputs.table import Table
-from featimp.readers import links
-from featimp.readers.encoding import probe, validated
+from featimp.models import links
+from featimp.models.parts import Affine, Function, Inputs, Link, Model, Unreadable
+from featimp.readers.encoding import encoded, validated
+from featimp.readers.families import reads
 from featimp.readers.identity import kind_of, kinds
-from featimp.readers.reading import Linear, Link, Reading, Unreadable
 
 _GLMS = kinds("sklearn", "GammaRegressor PoissonRegressor TweedieRegressor")
 _MULTINOMIAL = kinds(
@@ -33,24 +33,20 @@ MODELS = (
 )
 
 
-def read(model: Any, table: Table, n_threads: int) -> Reading:
+@reads(MODELS)
+def read_linear(model: Any, inputs: Inputs) -> Model:
     coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
-    weights = np.array(np.atleast_2d(coefficients).T, np.float64, order="C")
+    dtype = np.result_type(coefficients, model.intercept_, np.float32)
+    weights = np.array(np.atleast_2d(coefficients).T, dtype, order="C")
     intercept = np.broadcast_to(model.intercept_, weights.shape[1]).astype(np.float64)
     if not (np.isfinite(weights).all() and np.isfinite(intercept).all()):
         raise Unreadable("a coefficient isn't finite")
-
+    raw = Affine(encoded(model, inputs, partial(validated, model, "numeric")), weights, intercept)
     if is_classifier(model):
         _require_one_label(model, len(intercept))
-        output = probe(model, table, "decision_function")
-        methods = links.classifier_links(model, _probabilities(model), links.best_class)
-    else:
-        output = probe(model, table)
-        is_glm = kind_of(model) in _GLMS
-        methods = {"predict": links.inverse_link(model._base_loss) if is_glm else links.identity}
-    if output.dtype == np.float32:
-        methods = links.after(links.single, methods)
-    return Reading(Linear(weights, intercept), partial(validated, model, "numeric"), methods)
+        return links.classifier(model, raw, _probabilities(model), links.best_class)
+    is_glm = kind_of(model) in _GLMS
+    return {"predict": Link(raw, links.inverse_link(model._base_loss)) if is_glm else raw}
 
 
 def _require_one_label(model: Any, n_outputs: int) -> None:
@@ -61,7 +57,7 @@ def _require_one_label(model: Any, n_outputs: int) -> None:
         raise Unreadable("the coefficients don't match the classes")
 
 
-def _probabilities(model: Any) -> Link:
+def _probabilities(model: Any) -> Function:
     each = _modified_huber if getattr(model, "loss", None) == "modified_huber" else links.sigmoid
     if len(model.classes_) == 2:
         return each

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import FrameTable, Table, as_table
-from featimp.readers import links
-from featimp.readers.encoding import as_single, probe, stored, with_gaps
+from featimp.models import links
+from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
+from featimp.readers.encoding import as_single, encoded, overwritten, probe, stored
+from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, starts
-from featimp.readers.reading import Link, Method, Reading, Unreadable
 
 WRAPPERS = kinds(
     "xgboost", "XGBClassifier XGBModel XGBRanker XGBRegressor XGBRFClassifier XGBRFRegressor"
@@ -30,42 +32,46 @@ _PLAIN = (
 )
 
 
-def read_wrapper(model: Any, table: Table, n_threads: int) -> Reading:
-    return read(model, model.get_booster(), table)
+@reads(WRAPPERS)
+def read_wrapper(model: Any, inputs: Inputs) -> Model:
+    return read(model, model.get_booster(), inputs)
 
 
-def read(model: Any, booster: Any, table: Table) -> Reading:
+def read(model: Any, booster: Any, inputs: Inputs) -> Model:
     require_original(booster)
     saved = _core.parse_ubjson(bytes(booster.save_raw("ubj")))
     learner = saved["learner"]
     ensemble, objective = learner["gradient_booster"], learner["objective"]["name"]
     if ensemble["name"] not in ("gbtree", "dart"):
         raise Unreadable(f"XGBoost's booster is {ensemble['name']}, not trees")
-    probe(model, table)
 
     # Only XGBoost's own wrappers stop at the best iteration, or have their own mark for gaps.
     is_bare = not hasattr(model, "get_booster")
     dump = ensemble.get("gbtree", ensemble)["model"]
     n_rounds = 0 if is_bare else model._get_iteration_range(None)[1]
     n_trees = dump["iteration_indptr"][n_rounds or -1]
-    nodes = _nodes(dump["trees"][:n_trees])
+    records = dump["trees"][:n_trees]
+    nodes = _nodes(records)
     # Dart's weights are beside the trees up to XGBoost 3.2, and among them by 3.4.
     if drops := ensemble.get("weight_drop") or dump.get("weight_drop"):
         weights = np.array(drops[:n_trees], np.float32)
-        nodes.values = nodes.values * weights.repeat(nodes.sizes)[:, None]
-
+        nodes = replace(nodes, values=nodes.values * weights.repeat(nodes.sizes)[:, None])
     base = _base_margin(learner["learner_model_param"], objective)
-    trees = nodes.trees(np.array(dump["tree_info"]))
-    missing = np.nan if is_bare else model.missing
-    methods = _links(model, objective, len(base), is_bare)
+
+    def build(detailed: bool) -> _core.Forest:
+        details = [_joined(records, key) for key in ("loss_changes", "sum_hessian") if detailed]
+        trees = nodes.trees(np.array(dump["tree_info"]), *details)
+        return _core.Forest(trees, booster.num_features(), base, single_precision=True)
+
+    def encode(table: Table) -> Any:
+        probe(model, table)
+        missing = np.nan if is_bare else model.missing
+        return _encode(dump.get("cats", {}).get("enc", []), missing, is_bare, table)
+
+    raw = Link(Trees(encoded(model, inputs, encode), build, absent=np.nan), links.single)
     if objective == "reg:quantileerror" and saved["version"] >= [3, 4]:
-        methods = links.after(np.sort, methods)  # so that quantiles don't cross
-    return Reading(
-        _core.Forest(trees, booster.num_features(), base, single_precision=True),
-        partial(_encode, dump.get("cats", {}).get("enc", []), missing, is_bare),
-        links.after(links.single, methods),
-        absent=np.nan,
-    )
+        raw = Link(raw, np.sort)  # so that quantiles don't cross
+    return _methods(model, raw, objective, len(base), is_bare)
 
 
 def describe(booster: Any) -> tuple[Array | None, int, list[str] | None]:
@@ -160,21 +166,21 @@ def _base_margin(shape: dict[str, str], objective: str) -> Floats:
     return np.broadcast_to(score, n_outputs).astype(np.float64)
 
 
-def _links(model: Any, objective: str, n_outputs: int, is_bare: bool) -> links.Links:
+def _methods(model: Any, raw: Part, objective: str, n_outputs: int, is_bare: bool) -> Model:
     output = links.sigmoid if is_bare and objective == "binary:logitraw" else _output(objective)
     if not is_classifier(model):
         if objective == "multi:softmax":
             raise Unreadable("the XGBoost regressor predicts classes")
-        return {"predict": output}
+        return {"predict": Link(raw, output)}
     n_classes = len(model.classes_)
     if not is_bare and n_outputs != (1 if n_classes == 2 else n_classes):
         raise Unreadable("the classifier has several outputs")
     by_margin = objective == "multi:softmax" and not is_bare
-    return links.classifier_links(model, output, links.best_class if by_margin else None)
+    return links.classifier(model, raw, output, links.best_class if by_margin else None)
 
 
-def _output(objective: str) -> Link:
-    outputs: dict[str, Link] = {
+def _output(objective: str) -> Function:
+    outputs: dict[str, Function] = {
         **dict.fromkeys(_PLAIN, links.identity),
         **dict.fromkeys(_LOGISTIC, links.chain(partial(np.maximum, -88.7), links.sigmoid)),
         **dict.fromkeys(_LOG_LINK, links.exp),
@@ -192,7 +198,7 @@ def _encode(levels: list[Any], missing: float, is_bare: bool, table: Table) -> A
     if not np.isnan(missing):
         if any(len(column["values"][1]) for column in levels):
             raise Unreadable("XGBoost has both categories and its own mark for missing values")
-        X = with_gaps(X, lambda cells: cells == np.float32(missing))
+        X = overwritten(X, np.nan, lambda cells: cells == np.float32(missing))
     if is_bare and np.isinf(stored(X)).any():
         raise Unreadable("X has values that are infinite in float32")
     return X
@@ -230,11 +236,11 @@ def _recode(names: list[Any], fitted: dict[str, Any]) -> list[int]:
     if "offsets" in fitted:
         text = fitted["values"][1]
         known = [text[start:stop] for start, stop in pairwise(_joined([fitted], "offsets"))]
-        encoded = [str(name).encode() for name in names]
+        spelled = [str(name).encode() for name in names]
         # XGBoost 3.1 and 3.2 cut pandas' names at their length in characters, not in bytes.
-        joined, stops = b"".join(encoded), np.cumsum([0, *(len(str(name)) for name in names)])
+        joined, stops = b"".join(spelled), np.cumsum([0, *(len(str(name)) for name in names)])
         cut = [joined[start:stop] for start, stop in pairwise(stops)]
-        names = cut if cut == known else encoded
+        names = cut if cut == known else spelled
     else:
         known = _joined([fitted], "values").tolist()
     codes = {name: code for code, name in enumerate(known)}

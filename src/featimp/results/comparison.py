@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,14 @@ from scipy import stats
 
 from featimp.arrays import Floats
 from featimp.errors import EmptyInputError, FeatureImportanceError
-from featimp.results.importances import FrameLibrary, Importances, panel_of, ranked_frame
+from featimp.results.importances import Frame, FrameLibrary, Importances, panel_of, ranked_frame
 from featimp.results.tables import to_html, to_text
 from featimp.results.view import MARK, TOP, Panel, View, ranking
 
 if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
     from matplotlib.figure import Figure
 
 # Deep trees give nearly every feature some MDI, so a trace of it doesn't count as a rating.
@@ -85,7 +88,13 @@ class Comparison:
         view = self._view()
         return [view.names[row] for row in view.rows if view.marked[row]]
 
-    def to_frame(self, library: FrameLibrary = "pandas") -> Any:
+    @overload
+    def to_frame(self, library: Literal["pandas"] = ...) -> "pandas.DataFrame": ...
+    @overload
+    def to_frame(self, library: Literal["polars"]) -> "polars.DataFrame": ...
+    @overload
+    def to_frame(self, library: Literal["pyarrow"]) -> "pyarrow.Table": ...
+    def to_frame(self, library: FrameLibrary = "pandas") -> Frame:
         """A pandas, Polars or Arrow table with a row per feature, the most important first.
 
         Each label has a column of means, then "<label> ci_low" and "<label> ci_high" where it has
@@ -139,7 +148,7 @@ class Comparison:
                     label=label,
                     mean=spread(panel.mean, result),
                     interval=ends and (spread(ends[0], result), spread(ends[1], result)),
-                    is_markable=result.method == "mean_decrease_impurity",
+                    is_markable=result.needs_confirming,
                 )
             )
         return panels

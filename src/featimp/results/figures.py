@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from featimp.arrays import Floats
-from featimp.results.lettering import plain_text, wrap
+from featimp.results.lettering import PLAIN_TEXT, wrap
 from featimp.results.view import MARK, ORANGE, PALE_BLUE, Panel, View
 
 _NAME_LETTERS = 36
@@ -28,20 +28,20 @@ _GREY = "#777777"
 
 
 def plot_result(view: View, ax: Axes | None) -> Axes:
-    style, panel = _style(view), view.panels[0]
+    panel = view.panels[0]
     figure = None
     if ax is None:
         figure, (ax,) = _new_figure(1)
-    centres, height = _draw_names(ax, view, style)
+    centres, height = _draw_names(ax, view)
     _draw_panel(ax, view, panel, centres)
     # The names may take their room out of axes that the caller gave.
     width = _RESULT_WIDTH if figure else max(_width(ax) - _names_width(ax), 2)
     ax.set_title(wrap(view.title, _letters(width, _TITLE_SIZE)), size=_TITLE_SIZE, weight="bold")
-    ax.set_xlabel(wrap(panel.quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **style)
+    ax.set_xlabel(wrap(panel.quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **PLAIN_TEXT)
     notes = [f"{view.scope.capitalize()}.", view.notes[0]]
     if panel.interval is not None:
         notes[1] = f"Lines: {notes[1]}"
-    _write_notes(ax, view, notes, width, ax.xaxis.label, style)
+    _write_notes(ax, view, notes, width, ax.xaxis.label)
     if figure:
         _fit(figure, [ax], width, height)
     elif ax.figure.figure.get_layout_engine() is None:
@@ -50,17 +50,16 @@ def plot_result(view: View, ax: Axes | None) -> Axes:
 
 
 def plot_comparison(view: View) -> Figure:
-    style = _style(view)
     figure, axes = _new_figure(len(view.panels))
-    centres, height = _draw_names(axes[0], view, style)
+    centres, height = _draw_names(axes[0], view)
     panel_width = max(_PANEL_WIDTH, _RESULT_WIDTH / len(axes))
     letters = _letters(panel_width, _NAME_SIZE)
     headings = []
     for ax, panel in zip(axes, view.panels, strict=True):
         _draw_panel(ax, view, panel, centres)
         ax.set(ylim=axes[0].get_ylim())
-        ax.set_xlabel(wrap(panel.quantity, letters), size=_NOTE_SIZE, **style)
-        headings.append(ax.set_title(wrap(panel.label, letters), size=_NAME_SIZE + 1, **style))
+        ax.set_xlabel(wrap(panel.quantity, letters), size=_NOTE_SIZE, **PLAIN_TEXT)
+        headings.append(ax.set_title(wrap(panel.label, letters), size=_NAME_SIZE + 1, **PLAIN_TEXT))
     for ax in axes[1:]:
         ax.set_yticks([])
     for row, centre in zip(view.rows, centres, strict=True):
@@ -70,14 +69,9 @@ def plot_comparison(view: View) -> Figure:
     scope = _write(axes[0], view.scope, max(headings, key=_height), 8, size=_NOTE_SIZE, color=_GREY)
     _write(axes[0], view.title, scope, 4, size=_TITLE_SIZE, weight="bold")
     lowest = max((ax.xaxis.label for ax in axes), key=_height)
-    _write_notes(axes[0], view, view.notes, panel_width * len(axes), lowest, style)
+    _write_notes(axes[0], view, view.notes, panel_width * len(axes), lowest)
     _fit(figure, axes, panel_width, height)
     return figure
-
-
-def _style(view: View) -> dict[str, Any]:
-    names = [view.names[row] for row in view.rows]
-    return plain_text([*names, *view.notes, *(panel.quantity for panel in view.panels)])
 
 
 def _new_figure(n_panels: int) -> tuple[Figure, list[Axes]]:
@@ -85,13 +79,13 @@ def _new_figure(n_panels: int) -> tuple[Figure, list[Axes]]:
     return figure, list(grid[0])
 
 
-def _draw_names(ax: Axes, view: View, style: dict[str, Any]) -> tuple[Floats, float]:
+def _draw_names(ax: Axes, view: View) -> tuple[Floats, float]:
     """Give each row the height of its wrapped name; return the rows' centres and total height."""
     names = [wrap(view.names[row], _NAME_LETTERS) for row in view.rows]
     heights = np.array([_ROW_GAP + _LINE_HEIGHT * (name.count("\n") + 1) for name in names])
     centres = heights.cumsum() - heights / 2
     ax.tick_params(axis="y", length=0, pad=11 if view.marked.any() else 6)
-    ax.set_yticks(centres, names, size=_NAME_SIZE, va="center", **style)
+    ax.set_yticks(centres, names, size=_NAME_SIZE, va="center", **PLAIN_TEXT)
     ax.set_ylim(heights.sum() + _ROW_GAP / 2, -_ROW_GAP / 2)
     return centres, float(heights.sum()) + _ROW_GAP
 
@@ -122,20 +116,18 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
     ax.spines[:].set_visible(False)
 
 
-def _write_notes(
-    ax: Axes, view: View, notes: list[str], width: float, above: Text, style: dict[str, Any]
-) -> None:
+def _write_notes(ax: Axes, view: View, notes: list[str], width: float, above: Text) -> None:
     if any(view.colour(panel, row) == PALE_BLUE for panel in view.panels for row in view.rows):
         notes = [*notes, "Pale bars: the interval isn't above 0."]
     text = "\n".join(wrap(note, _letters(width, _NOTE_SIZE)) for note in notes)
-    _write(ax, text, above, -8, size=_NOTE_SIZE, color=_GREY, linespacing=1.4, **style)
+    _write(ax, text, above, -8, size=_NOTE_SIZE, color=_GREY, linespacing=1.4, **PLAIN_TEXT)
 
 
-def _write(ax: Axes, text: str, beside: Text, gap: float, **style: Any) -> Text:
+def _write(ax: Axes, text: str, beside: Text, gap: float, **font: Any) -> Text:
     """Write from the axes' left edge, `gap` points above another text, or below if negative."""
     anchor, coordinates = (0, int(gap > 0)), (ax.transAxes, beside)
     align = "bottom" if gap > 0 else "top"
-    return ax.annotate(text, anchor, (0, gap), coordinates, "offset points", va=align, **style)
+    return ax.annotate(text, anchor, (0, gap), coordinates, "offset points", va=align, **font)
 
 
 def _make_room(ax: Axes) -> None:

@@ -10,17 +10,21 @@ import numpy as np
 
 from featimp.arrays import Floats
 from featimp.errors import FeatureImportanceError
+from featimp.results.saving import FORMAT, upgraded
 from featimp.results.statistics import Adjustment, Summary, summarise, t_interval, t_test
 from featimp.results.tables import to_html, to_text
 from featimp.results.view import TOP, Panel, View, interval_name, ranking
 
 if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
     from matplotlib.axes import Axes
 
 FrameLibrary: TypeAlias = Literal["pandas", "polars", "pyarrow"]
+Frame: TypeAlias = "pandas.DataFrame | polars.DataFrame | pyarrow.Table"
 BunchKey: TypeAlias = Literal["importances_mean", "importances_std", "importances"]
 
-FORMAT = 1
 BUNCH_KEYS: tuple[BunchKey, ...] = ("importances_mean", "importances_std", "importances")
 
 
@@ -68,6 +72,12 @@ class Importances:
         Whether the model was read into the kernels or called; `engine_reason` says why.
     quantity : str
         What the values measure, such as "drop in r2".
+    title : str
+        The heading of tables and figures. By default it is made from `method`.
+    zero_is_no_effect : bool
+        Whether a useless feature gets 0, without which there are no p-values.
+    needs_confirming : bool
+        Whether noise gets a share too, so that `compare` looks for held-out support.
     """
 
     feature_names: list[str]
@@ -80,6 +90,9 @@ class Importances:
     engine: Literal["compiled", "predict"] = "compiled"
     engine_reason: str = ""
     quantity: str = "importance"
+    title: str = ""
+    zero_is_no_effect: bool = True
+    needs_confirming: bool = False
 
     @property
     def importances_mean(self) -> Floats:
@@ -114,7 +127,7 @@ class Importances:
         expected share) or None. Raises `FeatureImportanceError` where there is no interval, and
         for single-feature scores other than R², where a useless feature doesn't get 0.
         """
-        if not self._zero_is_no_effect:
+        if not self.zero_is_no_effect:
             raise FeatureImportanceError(
                 f"this result has no p-values: a useless feature's {self.scoring} alone isn't 0, "
                 "so compare confidence_interval() with what chance would score"
@@ -130,7 +143,15 @@ class Importances:
         values = (float(array[position]) for array in (summary.mean, summary.std, summary.stderr))
         return FeatureImportance(str(name), *values)
 
-    def to_frame(self, library: FrameLibrary = "pandas", *, level: float = 0.95) -> Any:
+    @overload
+    def to_frame(
+        self, library: Literal["pandas"] = ..., *, level: float = ...
+    ) -> "pandas.DataFrame": ...
+    @overload
+    def to_frame(self, library: Literal["polars"], *, level: float = ...) -> "polars.DataFrame": ...
+    @overload
+    def to_frame(self, library: Literal["pyarrow"], *, level: float = ...) -> "pyarrow.Table": ...
+    def to_frame(self, library: FrameLibrary = "pandas", *, level: float = 0.95) -> Frame:
         """A pandas, Polars or Arrow table with a row per feature, the most important first.
 
         The columns are feature, mean, std and stderr, then ci_low, ci_high and p_holm where the
@@ -143,7 +164,7 @@ class Importances:
         }
         if isinstance(self.uncertainty, Uncertainty):
             columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
-            if self._zero_is_no_effect:
+            if self.zero_is_no_effect:
                 columns["p_holm"] = self.p_values()
         return ranked_frame(self._view(level), columns, library)
 
@@ -189,12 +210,7 @@ class Importances:
         return {"format": FORMAT, **asdict(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fields = dict(state)
-        if (found := fields.pop("format")) > FORMAT:
-            raise FeatureImportanceError(
-                f"this result was saved in format {found}, and this release of featimp reads "
-                f"formats up to {FORMAT}: upgrade featimp to open it"
-            )
+        fields = upgraded(state)
         if isinstance(fields["uncertainty"], dict):
             fields["uncertainty"] = Uncertainty(**fields["uncertainty"])
         vars(self).update(fields)
@@ -206,11 +222,6 @@ class Importances:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.feature_names)}
-
-    @property
-    def _zero_is_no_effect(self) -> bool:
-        """Single-feature importance gives scores, not drops, and only R² puts chance at 0."""
-        return self.method != "single_feature_importance" or self.scoring == "r2"
 
     def _estimate(self, wanted: str) -> tuple[Floats, Floats, Floats]:
         if isinstance(self.uncertainty, str):
@@ -229,7 +240,7 @@ class Importances:
         if self.engine == "predict" and self.engine_reason:
             notes.append(f"The model was called: {self.engine_reason.rstrip('.')}.")
         return View(
-            title=self.method.replace("_", " ").capitalize().replace("Oob", "Out-of-bag"),
+            title=self.title or self.method.replace("_", " ").capitalize(),
             subtitle=", ".join(facts),
             names=self.feature_names,
             panels=[panel],
@@ -247,10 +258,10 @@ def panel_of(result: Importances, level: float) -> Panel:
         interval = result.confidence_interval(level)
         note = f"{interval_name(level)} {result.uncertainty.description}"
     mean, note = result.importances_mean, note.rstrip(".")
-    return Panel(result.quantity, mean, interval, level, note, result._zero_is_no_effect)
+    return Panel(result.quantity, mean, interval, level, note, result.zero_is_no_effect)
 
 
-def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Any:
+def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Frame:
     if library not in ("pandas", "polars", "pyarrow"):
         raise FeatureImportanceError(
             f"library must be 'pandas', 'polars' or 'pyarrow', got {library!r}"

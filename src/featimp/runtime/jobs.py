@@ -51,7 +51,12 @@ def run_jobs(
     backend, _ = get_active_backend()
     if hasattr(backend, "client"):
         return _run_on_dask(backend, jobs, shared, advance)
-    return list(_Reporting(n_workers, advance)(delayed(job)(shared) for job in jobs))
+    results = []
+    workers = Parallel(n_workers if n_workers > 1 else -1, return_as="generator", batch_size=1)
+    for result in workers(delayed(job)(shared) for job in jobs):
+        results.append(result)
+        advance(1)
+    return results
 
 
 def _on_worker(
@@ -91,13 +96,3 @@ def _run_on_dask(
 
 def _identity(shared: Shared) -> Shared:
     return shared
-
-
-class _Reporting(Parallel):  # type: ignore[misc]
-    def __init__(self, n_workers: int, advance: Advance) -> None:
-        super().__init__(n_workers if n_workers > 1 else -1, batch_size=1)
-        self._advance, self._reported = advance, 0
-
-    def print_progress(self) -> None:
-        self._advance(self.n_completed_tasks - self._reported)
-        self._reported = self.n_completed_tasks

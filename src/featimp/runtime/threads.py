@@ -90,16 +90,13 @@ def map_tasks(
 
 
 @contextmanager
-def meanwhile(work: Callable[[], object], n_threads: int) -> Iterator[None]:
-    """Have a short piece of `work` done by the end of the block, on a second thread if allowed."""
-    if n_threads == 1:
-        work()
-        yield
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Give a function that returns what `work` does, which starts now if a thread is allowed."""
+    if (count := thread_count(None)) == 1:
+        yield work
         return
-    with ThreadPoolExecutor(1, "featimp") as pool:
-        future = pool.submit(work)
-        yield
-        future.result()
+    with ThreadPoolExecutor(1, "featimp", _default_threads.set, (count,)) as pool:
+        yield pool.submit(work).result
 
 
 def slices(length: int, step: int) -> list[slice]:

@@ -10,9 +10,10 @@ from sklearn.exceptions import UndefinedMetricWarning
 from featimp._core import Average, Loss
 from featimp.arrays import Array
 from featimp.inputs.table import Table
-from featimp.readers import bare, links
+from featimp.models import links
+from featimp.models.parts import Method
+from featimp.readers import bare
 from featimp.readers.identity import is_classifier, kind_of
-from featimp.readers.reading import Method
 from featimp.scoring.by_group import GroupScorer
 from featimp.scoring.caller import Caller
 from featimp.scoring.defaults import predicts_time

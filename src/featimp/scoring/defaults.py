@@ -3,15 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_tweedie_score, make_scorer
 
 from featimp.errors import FeatureImportanceError
 from featimp.readers import bare, catboost
+from featimp.readers.families import family_of, final_estimator
 from featimp.readers.identity import estimator_type, kind_of, replaced_method
-from featimp.readers.pipelines import final_estimator
 from featimp.scoring.by_group import ndcg
-from featimp.scoring.scorers import Scorer, accepts_weights, as_scorer
+from featimp.scoring.scorers import Scorer, accepts_weights, as_scorer, is_several
 from featimp.scoring.target import Target
 
 _POWERS = {"sklearn.PoissonRegressor": 1, "sklearn.GammaRegressor": 2}
@@ -70,21 +71,22 @@ def own_score(model: Any, target: Target) -> Scorer:
 
 
 def _known_score(model: Any) -> Scorer | None:
-    method = getattr(getattr(model, "score", None), "__func__", None)
-    module, kind = getattr(method, "__module__", ""), kind_of(model)
-    if kind == "sklearn.FrozenEstimator":
-        return None if replaced_method(model) else _known_score(model.estimator)
+    score: Any = getattr(model, "score", None)
+    method, kind = getattr(score, "__func__", None), kind_of(model)
+    module = getattr(method, "__module__", "")
+    if getattr(score, "__self__", model) is not model:  # a wrapper hands out its member's
+        return None if replaced_method(model) else _known_score(score.__self__)
     if method in (ClassifierMixin.score, RegressorMixin.score):
         return as_scorer("accuracy" if method is ClassifierMixin.score else "r2")
-    if (
-        module.startswith("sksurv.")
-        and hasattr(model, "_predict_risk_score")
-        or module == "sksurv.base"
+    if module == "sksurv.base" or (
+        module[:7] == "sksurv." and hasattr(model, "_predict_risk_score")
     ):
         return as_scorer("concordance")
     if replaced_method(model):  # the scores below go round `predict`
         return None
-    inner = None
+    inner, scoring = None, getattr(model, "scoring", None)
+    if isinstance(refit := getattr(model, "refit", None), str) and is_several(scoring):
+        scoring = scoring[refit] if isinstance(scoring, dict) else refit
     match module:
         case "catboost.core" if kind == "catboost.CatBoostClassifier":
             inner = as_scorer("accuracy")
@@ -92,22 +94,21 @@ def _known_score(model: Any) -> Scorer | None:
             is_pooled = catboost.objective(model).startswith(("Multi", "RMSEWithUncertainty"))
             inner = as_scorer(make_scorer(catboost.pooled_r2) if is_pooled else "r2")
         case "sklearn.linear_model._glm.glm":
-            power = _POWERS[kind] if kind in _POWERS else model.power
-            inner = replace(as_scorer(make_scorer(d2_tweedie_score, power=power)), name="score")
-        case "sklearn.linear_model._logistic" if model.scoring not in (None, "warn"):
-            inner = as_scorer(model.scoring)
-        case "sklearn.pipeline":
-            inner = _known_score(model[-1])
-        case "sklearn.feature_selection._rfe" if getattr(model, "scoring", None) is None:
-            inner = _known_score(getattr(model, "estimator_", None))
-        case "sklearn.model_selection._search" if hasattr(model, "best_estimator_"):
-            scorer = (
-                model.scorer_[model.refit] if isinstance(model.scorer_, dict) else model.scorer_
-            )
-            inner = (
-                _known_score(model.best_estimator_) if model.scoring is None else as_scorer(scorer)
-            )
+            power = _POWERS.get(kind) or model.power
+            inner = replace(as_scorer(make_scorer(_explained_deviance, power=power)), name="score")
+        case _ if not module.startswith("sklearn.") or is_several(scoring):
+            pass
+        case _ if scoring not in (None, "warn"):
+            inner = as_scorer(scoring)
+        case _ if final := family_of(model).final:
+            inner = _known_score(final(model)[1])
     return inner if inner is not None and inner.methods else None
+
+
+def _explained_deviance(y: Any, predicted: Any, power: float, sample_weight: Any = None) -> Any:
+    # A GLM scores its raw outputs, and so takes a prediction that has underflowed to 0.
+    predicted = np.maximum(predicted, np.finfo(predicted.dtype).tiny) if power else predicted
+    return d2_tweedie_score(y, predicted, sample_weight=sample_weight, power=power)
 
 
 def _call_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:

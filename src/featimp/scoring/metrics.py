@@ -11,7 +11,7 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError, PredictionCountError
 from featimp.inputs.vectors import one_column
-from featimp.readers.reading import Method
+from featimp.models.parts import Method
 from featimp.scoring.by_group import GroupScorer
 from featimp.scoring.caller import as_probabilities
 from featimp.scoring.scorers import Scorer
@@ -268,8 +268,8 @@ class Delegated(ColumnMetric):
             answer = answer[:, 1:]
         is_column = self.sample is not None and self.sample.ndim == 2
         answer = answer[:, 0] if answer.shape[1] == 1 and not is_column else answer
-        keeps_type = self.sample is None or self.sample.dtype.kind in "US"
-        answer = answer.copy() if keeps_type else answer.astype(self.sample.dtype)  # type: ignore[union-attr]
+        dtype = answer.dtype if self.sample is None else self.sample.dtype
+        answer = answer.copy() if dtype.kind in "US" else answer.astype(dtype)
         stand_in = _StandIn(form, answer, classes)
         return float(call_scorer(self.scorer, stand_in, None, self.target))
 

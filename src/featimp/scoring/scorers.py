@@ -34,8 +34,9 @@ class Scorer:
     wants_weights: bool = True  # False where metadata routing keeps them from it
 
     def take(self, rows: Indices) -> "Scorer":
-        is_grouped = isinstance(self.call, GroupScorer)
-        return replace(self, call=self.call.take(rows)) if is_grouped else self  # type: ignore[attr-defined]
+        return (
+            replace(self, call=self.call.take(rows)) if isinstance(self.call, GroupScorer) else self
+        )
 
 
 def wants_weights(consumer: Any, method: str) -> bool:

@@ -9,9 +9,8 @@ from sklearn.utils import _safe_indexing
 
 from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.vectors import as_outputs, distinct_labels
-from featimp.readers.reading import Method
-from featimp.scoring.caller import locate_labels
+from featimp.inputs.vectors import as_outputs, distinct_labels, locate_labels
+from featimp.models.parts import Method
 
 
 @dataclass(frozen=True)

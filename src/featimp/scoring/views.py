@@ -10,11 +10,12 @@ import numpy as np
 from featimp.arrays import Array
 from featimp.errors import FeatureImportanceError, PredictionCountError
 from featimp.inputs.table import Table
-from featimp.readers import links
+from featimp.inputs.vectors import locate_labels
+from featimp.models import links
+from featimp.models.parts import Method
 from featimp.readers.identity import estimator_type
 from featimp.readers.independence import treats_rows_independently
-from featimp.readers.reading import Method
-from featimp.scoring.caller import Caller, as_probabilities, locate_labels
+from featimp.scoring.caller import Caller, as_probabilities
 from featimp.scoring.scorers import Scorer
 from featimp.scoring.target import Classes, Target
 
@@ -39,11 +40,13 @@ def model_classes(
     if (kind := estimator_type(model)) is not None:
         if kind != "classifier":
             return None
-    elif labels is None or not any(scorer.methods for scorer in scorers):
-        return None
     elif (
-        not hasattr(model, "predict_proba")
-        and np.asarray(answer(model, "predict", table)).dtype.kind == "f"
+        labels is None
+        or not any(scorer.methods for scorer in scorers)
+        or (
+            not hasattr(model, "predict_proba")
+            and np.asarray(answer(model, "predict", table)).dtype.kind == "f"
+        )
     ):
         return None
     if getattr(model, "classes_", None) is not None:
@@ -106,9 +109,9 @@ def _chances(classes: Array, numbers: Array) -> Array:
 
 def _decide(classes: Array, numbers: Array) -> Array:
     """Numbers are labels where they can be, and otherwise probabilities."""
-    if numbers.shape[-1] == 1 and classes.dtype.kind in "biuf":
-        if len(classes) > 2 or np.isin(numbers, classes).all():
-            return locate_labels(numbers, classes, "predict")
+    could_be_labels = numbers.shape[-1] == 1 and classes.dtype.kind in "biuf"
+    if could_be_labels and (len(classes) > 2 or np.isin(numbers, classes).all()):
+        return locate_labels(numbers, classes, "predict")
     return _likeliest(_chances(classes, numbers))
 
 

@@ -1,6 +1,5 @@
 """Label spans, given as numbers or datetimes, as two comparable arrays."""
 
-from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -8,6 +7,7 @@ import numpy as np
 
 from featimp.arrays import Array
 from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
+from featimp.inputs import times as clock
 from featimp.inputs.vectors import unmasked
 
 NUMBERS = "numbers"
@@ -40,11 +40,6 @@ def read_spans(start: Any, end: Any) -> Spans:
             f"end must not come before start, got {ends[row]} before {starts[row]} in row {row}"
         )
     return spans
-
-
-def as_duration(value: timedelta | np.timedelta64) -> np.timedelta64:
-    # pandas' subclass has nanoseconds, which NumPy's own conversion would drop.
-    return np.timedelta64(value.to_numpy() if hasattr(value, "to_numpy") else value)
 
 
 def _in_ticks(starts: Array, ends: Array) -> Spans:
@@ -116,15 +111,10 @@ def _from_objects(objects: Array, name: str) -> tuple[Array, bool]:
 
 
 def _scalar(value: Any) -> tuple[Any, str | None]:
-    if isinstance(value, timedelta | np.timedelta64):
-        return as_duration(value), DURATIONS
-    if isinstance(value, date | np.datetime64):
-        has_zone = isinstance(value, datetime) and value.tzinfo is not None
-        moment: Any = value
-        if has_zone:
-            moment = moment.astimezone(UTC).replace(tzinfo=None)
-        moment = moment.to_numpy() if hasattr(moment, "to_numpy") else np.datetime64(moment)
-        return moment, AWARE if has_zone else NAIVE
+    if isinstance(value, clock.DURATIONS):
+        return clock.as_time(value), DURATIONS
+    if isinstance(value, clock.MOMENTS):
+        return clock.as_time(value), AWARE if clock.has_zone(value) else NAIVE
     return value, NUMBERS if isinstance(value, int | float | np.integer | np.floating) else None
 
 

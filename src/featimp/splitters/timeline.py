@@ -10,7 +10,8 @@ import numpy as np
 from featimp import _core
 from featimp.arrays import Array
 from featimp.errors import FeatureImportanceError
-from featimp.splitters.spans import as_duration, read_spans
+from featimp.inputs.times import as_time
+from featimp.splitters.spans import read_spans
 
 Embargo: TypeAlias = float | timedelta | np.timedelta64
 
@@ -22,7 +23,7 @@ class Timeline:
         spans = read_spans(start, end)
         rows = ticks = 0
         if isinstance(embargo, timedelta | np.timedelta64):
-            ticks = _embargo_ticks(as_duration(embargo), spans.tick)
+            ticks = _embargo_ticks(as_time(embargo), spans.tick)
         else:
             rows = _embargo_rows(embargo, len(spans.start))
         self._cut(spans.start, spans.end, n_folds, rows, ticks)

@@ -10,6 +10,7 @@ from scipy import stats
 from featimp.arrays import Floats, Matrix
 from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.features import column_names
+from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table, as_table
 from featimp.results.importances import Importances
 from featimp.structure.correlation import correlation_matrix, standardise
@@ -136,13 +137,13 @@ def _match_columns(
             f"importances must be two or more finite numbers, one per feature, got {values!r}"
         )
     names = column_names(table.n_columns, table.labels, feature_names)
-    positions = {name: position for position, name in enumerate(names)}
-    unknown = [label for label in labels if label not in positions]
-    if labels and not unknown:
-        return [positions[label] for label in labels], values
+    columns = positions_of(labels, names)
+    if labels and columns.min() >= 0:
+        return columns.tolist(), values
     placeholders = column_names(len(labels), None, None), list(map(str, range(len(labels))))
     if (table.labels is not None or feature_names is not None) and labels not in placeholders:
-        raise FeatureImportanceError(f"importances must name columns of X, got {unknown[0]!r}")
+        unknown = labels[columns.argmin()]
+        raise FeatureImportanceError(f"importances must name columns of X, got {unknown!r}")
     if len(values) != table.n_columns:
         raise LengthMismatchError(
             f"importances must have one value per column of X ({table.n_columns}), "

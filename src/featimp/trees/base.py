@@ -1,6 +1,7 @@
 """What all six estimators share: fitting, encoding, importances and pickling."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -13,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Seed
 from featimp.errors import FeatureImportanceError, LengthMismatchError
-from featimp.inputs.table import Table, as_table
+from featimp.inputs.names import fitted_order
+from featimp.inputs.table import as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.runtime.threads import thread_count
 from featimp.trees.bags import Bags, checksum
-from featimp.trees.growing import Goal, draw_count, feature_count, grow_trees
+from featimp.trees.growing import Targets, draw_count, feature_count, grow_trees
 from featimp.trees.parameters import check_parameters
 from featimp.trees.predicting import sum_trees
 from featimp.trees.ranked import Ranked
@@ -85,16 +87,11 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
     def _splitter(self) -> str: ...
 
     @abstractmethod
-    def _pose(self, y: Array, weights: Floats | None) -> tuple[Goal, dict[str, Any]]:
-        """The goal, whose weights may be zero, and the attributes that describe y."""
+    def _training_targets(self, y: Array, weights: Floats | None) -> tuple[Targets, dict[str, Any]]:
+        """The targets, whose weights may be zero, and the attributes that describe y."""
 
     def _score_out_of_bag(self, matrix: Any, y: Array) -> None:
         """Forests do this on request."""
-
-    def _rank(self, table: Table) -> Ranked:
-        """Encode and rank a table once, for `_fit_ranked` on this model's clones."""
-        check_parameters(self.get_params(deep=False), self._criteria)
-        return Ranked.of(table, self._splitter == "best", thread_count(self.n_jobs), shared=True)
 
     def _fit_ranked(
         self,
@@ -111,19 +108,24 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         weights = as_weights(sample_weight, len(target))
         if rows is not None:
             target, weights = target[rows], None if weights is None else weights[rows]
-        goal, attributes = self._pose(target, weights)
+        targets, attributes = self._training_targets(target, weights)
         n_rows, weightless = len(target), np.empty(0, np.int64)
-        if goal.weights is not None:
-            as_weights(goal.weights, n_rows, "sample_weight times class_weight")
-            counted, weightless = np.flatnonzero(goal.weights), np.flatnonzero(goal.weights == 0)
-            goal = replace(goal, targets=goal.targets[counted], weights=goal.weights[counted])
+        if targets.weights is not None:
+            as_weights(targets.weights, n_rows, "sample_weight times class_weight")
+            counted, weightless = (
+                np.flatnonzero(targets.weights),
+                np.flatnonzero(targets.weights == 0),
+            )
+            targets = replace(
+                targets, values=targets.values[counted], weights=targets.weights[counted]
+            )
             target, rows = target[counted], counted if rows is None else rows[counted]
-        n_draws = draw_count(self, len(goal.targets))
+        n_draws = draw_count(self, len(targets.values))
         seeds = check_random_state(self.random_state).randint(
             2**64, size=getattr(self, "n_estimators", 1), dtype=np.uint64
         )
         sample = ranked.sample(rows, np.ascontiguousarray(columns, np.int64), n_threads)
-        trees = grow_trees(self, sample, goal, seeds, n_threads, progress)
+        trees = grow_trees(self, sample, targets, seeds, n_threads, progress)
 
         # Only now does the model change, so that an interrupted fit leaves it as it was.
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -134,10 +136,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         if ranked.has_text_labels:
             self.feature_names_in_ = np.array(sample.encoding.labels, object)
         self._encoding = sample.encoding
-        self._hold(trees, goal.n_classes or goal.targets.shape[1])
+        self._hold(trees, targets.n_classes or targets.values.shape[1])
         self._bags = None
         if n_draws:
-            mark = checksum(sample.matrix, goal.targets)
+            mark = checksum(sample.matrix, targets.values)
             self._bags = Bags(seeds, n_draws, n_rows, weightless, mark)
             self._score_out_of_bag(sample.matrix, target)
         return self
@@ -145,41 +147,23 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
     def _hold(self, trees: list[_core.Tree], width: int) -> None:
         self._forest = _core.Forest(trees, self.n_features_in_, np.zeros(width))
 
-    def _sources(self, table: Table) -> Indices | None:
+    def _sources(self, labels: list[Hashable] | None, n_columns: int) -> Indices | None:
         """Where each column of the fit is in a frame that has them in another order."""
-        check_is_fitted(self)
         fitted = self._encoding.labels
-        if fitted is not None and table.labels is not None:
-            given = {str(label): position for position, label in enumerate(table.labels)}
-            if given.keys() != set(fitted):
-                absent, extra = sorted(set(fitted) - set(given)), sorted(set(given) - set(fitted))
-                raise FeatureImportanceError(
-                    f"X must have the columns that it had in fit, got it without {absent} and "
-                    f"with {extra}"
-                )
-            if list(given) != fitted:
-                return np.array([given[label] for label in fitted])
-        if table.n_columns != self.n_features_in_:
+        if fitted is not None and labels is not None and fitted != list(map(str, labels)):
+            return fitted_order(fitted, labels)
+        if n_columns != self.n_features_in_:
             raise LengthMismatchError(
-                f"X has {table.n_columns} features, but {type(self).__name__} is expecting "
+                f"X has {n_columns} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
         return None
 
-    def _encode(self, table: Table) -> Any:
-        """The matrix that `_forest` takes, column for column with a table in the order of fit."""
-        if self._sources(table) is not None:
-            raise FeatureImportanceError(
-                f"X must have its columns in the order of fit, {self._encoding.labels}, "
-                f"got {table.labels}"
-            )
-        return self._encoding.apply(table)
-
     def _matrix(self, X: Any) -> Any:
-        """As `_encode`, with a frame's columns matched by name."""
+        """The matrix that `_forest` takes, with a frame's columns matched by name."""
         check_is_fitted(self)
         table = as_table(X)
-        sources = self._sources(table)
+        sources = self._sources(table.labels, table.n_columns)
         return self._encoding.apply(table if sources is None else table.take_columns(sources))
 
     def _average(self, X: Any) -> Floats:

@@ -12,14 +12,14 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import FrameTable, SparseTable, Table, cells_of
+from featimp.inputs.table import FrameTable, Table, cells_of, is_number
+from featimp.inputs.times import DURATIONS, MOMENTS, as_time
 from featimp.inputs.vectors import is_gap
 
 Kind: TypeAlias = Literal["numbers", "times", "categories"]
 
 _NUMBERS = (Real, Decimal, np.bool_)
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
-_MICROSECOND = datetime.timedelta(microseconds=1)
+_TIMES = (datetime.time, *DURATIONS, *MOMENTS)
 
 
 class Column(NamedTuple):
@@ -31,19 +31,6 @@ class Column(NamedTuple):
     is_text: bool = False  # rather than of a category type
 
 
-def plain_numbers(table: Table) -> Any:
-    """A float32 or float64 array, or CSR, if every column's type is numeric. Otherwise None."""
-    if isinstance(table, FrameTable):
-        return _frame_numbers(table)
-    _refuse_complex(table.native)
-    if table.native.dtype.kind not in "biuf":
-        return None
-    # float32 holds every value of the narrower types.
-    is_narrow = np.result_type(table.native.dtype, np.float32) == np.float32
-    matrix = table.native.astype(np.float32 if is_narrow else np.float64, copy=False)
-    return matrix if isinstance(table, SparseTable) else np.require(matrix, requirements=["A"])
-
-
 def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column]:
     """A column that was fitted as categories is read as categories, whatever its type now."""
     are_categories = (kind == "categories" for kind in fitted)
@@ -53,21 +40,6 @@ def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column
         arrays = table.native._iter_column_arrays()
         return map(_from_pandas, arrays, table.labels or (), are_categories)
     return map(_from_series, table.frame.iter_columns(), are_categories)
-
-
-def _frame_numbers(table: FrameTable) -> Any:
-    if is_pandas_dataframe(table.native):
-        dtypes = set(table.native.dtypes)
-        if any(dtype.kind not in "biuf" for dtype in dtypes):
-            return None
-        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            is_single = dtypes == {np.dtype(np.float32)}
-            return np.require(table.native.to_numpy("f4" if is_single else "f8"), requirements="A")
-    return table.to_matrix() if all(map(_is_number, set(table.frame.schema.values()))) else None
-
-
-def _is_number(dtype: Any) -> bool:
-    return bool(dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean)
 
 
 def _from_pandas(array: Any, label: Hashable, is_category: bool) -> Column:
@@ -102,12 +74,13 @@ def _from_series(series: Any, is_category: bool) -> Column:
         return _from_levels(codes.fill_null(-1).to_numpy(), levels, dtype == nw.String)
     if dtype in (nw.Categorical, nw.Enum):
         return _from_objects(series.to_list(), True)
-    values = cells_of(series).astype(np.float64) if _is_number(dtype) else series.to_numpy()
+    values = cells_of(series).astype(np.float64) if is_number(dtype) else series.to_numpy()
     return _from_array(values, is_category)
 
 
 def _from_array(values: Array, is_category: bool) -> Column:
-    _refuse_complex(values)
+    if values.dtype.kind == "c":
+        raise FeatureImportanceError("Complex data not supported: X must hold real numbers")
     if values.dtype.kind in "mM":
         return Column("times", _microseconds(values))
     if values.dtype.kind not in "biuf" or is_category:
@@ -141,11 +114,6 @@ def _from_levels(codes: Array, levels: list[Any], is_text: bool) -> Column:
     return Column("categories", codes, names, is_text)
 
 
-def _refuse_complex(values: Any) -> None:
-    if values.dtype.kind == "c":
-        raise FeatureImportanceError("Complex data not supported: X must hold real numbers")
-
-
 def _text(cell: Any) -> str:
     # Whole numbers turn into floats beside a gap, and must stay the same level.
     is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
@@ -158,11 +126,4 @@ def _microseconds(times: Array) -> Floats:
 
 
 def _moment(cell: Any) -> float:
-    if isinstance(cell, datetime.time):
-        cell = datetime.datetime.combine(datetime.date(1970, 1, 1), cell)
-    if isinstance(cell, datetime.datetime) and cell.tzinfo is not None:
-        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(cell, datetime.timedelta):
-        return cell / _MICROSECOND
-    time = cell if isinstance(cell, np.generic) else np.datetime64(cell)
-    return float(_microseconds(np.array([time]))[0])
+    return float(_microseconds(np.array([as_time(cell)]))[0])

@@ -9,7 +9,7 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import SparseTable, Table
-from featimp.trees.cells import Column, Kind, plain_numbers, read_columns
+from featimp.trees.cells import Column, Kind, read_columns
 from featimp.trees.numerals import parse_levels, spells_numbers
 
 # A set split can isolate any rows that have a level to themselves, and so would memorise an
@@ -31,8 +31,8 @@ class Encoding:
         """An encoding with every level of the table, and the table in it. With `parses_text`, a
         text column of amounts is read as numbers."""
         labels = None if table.labels is None else [str(label) for label in table.labels]
-        if (numbers := plain_numbers(table)) is not None:
-            return cls(labels, ["numbers"] * table.n_columns, {}), numbers
+        if table.is_numeric:
+            return cls(labels, ["numbers"] * table.n_columns, {}), table.numbers()
         encoding = cls(labels, [], {})
         matrix = np.empty((table.n_rows, table.n_columns), order="F")
         columns = read_columns(table, [None] * table.n_columns)
@@ -57,9 +57,8 @@ class Encoding:
 
     def apply(self, table: Table) -> Any:
         """A float32 or float64 array, or CSR for a sparse table."""
-        is_plain = self.kinds.count("numbers") == len(self.kinds)
-        if is_plain and (numbers := plain_numbers(table)) is not None:
-            return numbers
+        if self.kinds.count("numbers") == len(self.kinds) and table.is_numeric:
+            return table.numbers()
         if isinstance(table, SparseTable):
             raise FeatureImportanceError("X must have the times or categories of fit, got sparse")
         matrix = np.empty((table.n_rows, table.n_columns), order="F")

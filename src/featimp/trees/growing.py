@@ -25,10 +25,10 @@ _CELLS_PER_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
-class Goal:
+class Targets:
     """What the rows of a sample are to predict."""
 
-    targets: Floats  # rows by outputs, or one column of class numbers
+    values: Floats  # rows by outputs, or one column of class numbers
     n_classes: int  # 0 for regression
     weights: Floats | None  # positive
     balance: bool = False
@@ -60,7 +60,7 @@ def feature_count(max_features: Any, n_columns: int) -> int:
 def grow_trees(
     model: Any,
     sample: Sample,
-    goal: Goal,
+    given: Targets,
     seeds: NDArray[np.uint64],
     n_threads: int,
     progress: bool | None,
@@ -68,14 +68,14 @@ def grow_trees(
     """One tree per seed, whatever the number of threads."""
     n_rows, n_columns = sample.matrix.shape
     n_features = feature_count(model.max_features, n_columns)
-    if (width := goal.n_classes or goal.targets.shape[1]) > _core.MAX_OUTPUTS:
+    if (width := given.n_classes or given.values.shape[1]) > _core.MAX_OUTPUTS:
         raise FeatureImportanceError(
             f"y may have {_core.MAX_OUTPUTS} classes or outputs at most, got {width}"
         )
-    targets, target_unit = _scale_targets(goal)
-    weights, mass_unit = _scale_weights(goal.weights)
+    targets, target_unit = _scale_targets(given)
+    weights, mass_unit = _scale_weights(given.weights)
     settings = {
-        "n_classes": goal.n_classes,
+        "n_classes": given.n_classes,
         "entropy": model.criterion in ("entropy", "log_loss"),
         "max_depth": n_rows if model.max_depth is None else min(model.max_depth, n_rows),
         "max_features": n_features,
@@ -85,7 +85,7 @@ def grow_trees(
         # The limit is on the mean over outputs, as in scikit-learn, and scores are their sum.
         "min_decrease": model.min_impurity_decrease * targets.shape[1] / target_unit / target_unit,
         "n_draws": draw_count(model, n_rows),
-        "balance": goal.balance,
+        "balance": given.balance,
         "mass_unit": mass_unit,
         "target_unit": target_unit,
     }
@@ -128,15 +128,15 @@ def _row_count(limit: Any, n_rows: int) -> int:
     return min(n_rows + 1, int(limit) if _is_count(limit) else math.ceil(limit * n_rows))
 
 
-def _scale_targets(goal: Goal) -> tuple[Floats, float]:
+def _scale_targets(given: Targets) -> tuple[Floats, float]:
     """Targets of about unit size. Dividing by a power of two changes no digit."""
-    largest = float(max(goal.targets.max(), -goal.targets.min()))
+    largest = float(max(given.values.max(), -given.values.min()))
     if largest > MAX_TARGET:
         raise FeatureImportanceError(f"y must be within ±{MAX_TARGET}, got {largest}")
-    if goal.n_classes or largest == 0 or 1e-30 < largest < 1e30:
-        return np.ascontiguousarray(goal.targets), 1.0
+    if given.n_classes or largest == 0 or 1e-30 < largest < 1e30:
+        return np.ascontiguousarray(given.values), 1.0
     unit = math.ldexp(1.0, math.frexp(largest)[1])
-    return np.ascontiguousarray(goal.targets / unit), unit
+    return np.ascontiguousarray(given.values / unit), unit
 
 
 def _scale_weights(weights: Floats | None) -> tuple[Floats | None, float]:

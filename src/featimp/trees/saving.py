@@ -10,7 +10,7 @@ from featimp.errors import FeatureImportanceError
 from featimp.trees.bags import Bags
 from featimp.trees.encoding import Encoding
 
-FORMAT = 1
+FORMAT = 2
 
 
 def plain_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -32,12 +32,28 @@ def read_state(state: dict[str, Any], is_classifier: bool) -> dict[str, Any]:
             "a newer release wrote it"
         )
     try:
-        _require(number == FORMAT, "format number")
+        _require(number in (1, FORMAT), "format number")
         if attributes.keys() & {"_forest", "_encoding"}:
+            if number == 1:
+                attributes["_forest"] = [_with_cover(tree) for tree in attributes["_forest"]]
             attributes |= _read_fit(attributes, is_classifier)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise FeatureImportanceError(f"the saved model is damaged: {error!r}") from None
     return attributes
+
+
+def _with_cover(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has no cover, but a node's value is its children's mean, weighted by theirs."""
+    arrays = _core.Tree(**arrays).arrays()  # checked, and with each child after its parent
+    cover, values, level = np.ones(len(arrays["left"])), arrays["values"], np.zeros(1, np.int64)
+    while (level := level[arrays["left"][level] >= 0]).size:
+        left = arrays["left"][level]
+        gap, lead = values[left] - values[left + 1], values[level] - values[left + 1]
+        with np.errstate(all="ignore"):
+            share = np.nan_to_num((gap * lead).sum(axis=1) / (gap * gap).sum(axis=1), nan=0.5)
+        cover[left] = cover[level] * share.clip(0, 1)
+        cover[left + 1], level = cover[level] - cover[left], np.append(left, left + 1)
+    return arrays | {"cover": cover * arrays["root_mass"]}
 
 
 def _read_fit(state: dict[str, Any], is_classifier: bool) -> dict[str, Any]:
@@ -47,7 +63,10 @@ def _read_fit(state: dict[str, Any], is_classifier: bool) -> dict[str, Any]:
     trees = [_core.Tree(**arrays) for arrays in state["_forest"]]
     _require({arrays["values"].shape[1] for arrays in state["_forest"]} == {width}, "outputs")
     _require(all(0 < tree.root_mass < np.inf for tree in trees), "root masses")
-    _require(all(arrays["gain"] is not None for arrays in state["_forest"]), "split scores")
+    _require(
+        all(t["gain"] is not None and t["cover"] is not None for t in state["_forest"]),
+        "split scores",
+    )
 
     encoding = Encoding(**state["_encoding"])
     categories = {column for column, kind in enumerate(encoding.kinds) if kind == "categories"}

@@ -14,7 +14,7 @@ from featimp.arrays import Array, Floats
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.vectors import as_outputs, as_weights, distinct_labels
 from featimp.trees.base import TreeModel
-from featimp.trees.growing import Goal
+from featimp.trees.growing import Targets
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -41,7 +41,7 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
     def _decide(self, means: Floats) -> Array:
         return np.asarray(self.classes_[means.argmax(axis=1)])
 
-    def _pose(self, y: Array, weights: Floats | None) -> tuple[Goal, dict[str, Any]]:
+    def _training_targets(self, y: Array, weights: Floats | None) -> tuple[Targets, dict[str, Any]]:
         if y.size != len(y):
             raise FeatureImportanceError(f"y must be one column of classes, got shape {y.shape}")
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
@@ -56,8 +56,8 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
         if self.class_weight is not None and not balance:
             by_class = self._class_weights(classes, y, np.bincount(numbers, weights))
             weights = by_class[numbers] * (1 if weights is None else weights)
-        goal = Goal(numbers.astype(np.float64)[:, None], len(classes), weights, balance)
-        return goal, {"classes_": classes, "n_classes_": len(classes), "n_outputs_": 1}
+        targets = Targets(numbers.astype(np.float64)[:, None], len(classes), weights, balance)
+        return targets, {"classes_": classes, "n_classes_": len(classes), "n_outputs_": 1}
 
     def _class_weights(self, classes: Array, y: Array, masses: Array) -> Any:
         if isinstance(self.class_weight, Mapping):
@@ -82,9 +82,9 @@ class TreeRegressor(RegressorMixin, TreeModel):  # type: ignore[misc]
     def _decide(self, means: Floats) -> Floats:
         return means[:, 0] if self.n_outputs_ == 1 else means
 
-    def _pose(self, y: Array, weights: Floats | None) -> tuple[Goal, dict[str, Any]]:
+    def _training_targets(self, y: Array, weights: Floats | None) -> tuple[Targets, dict[str, Any]]:
         targets = as_outputs(y)
-        return Goal(targets, 0, weights), {"n_outputs_": targets.shape[1]}
+        return Targets(targets, 0, weights), {"n_outputs_": targets.shape[1]}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

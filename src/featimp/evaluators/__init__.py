@@ -1,0 +1,1 @@
+"""A model's outputs under a replacement, tile by tile."""

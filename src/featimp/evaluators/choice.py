@@ -1,0 +1,72 @@
+"""Choosing the fastest way that gives the model's own numbers."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from featimp.arrays import Array, Mask
+from featimp.errors import FeatureImportanceError
+from featimp.evaluators.check import check, own_answers, telling_cases
+from featimp.evaluators.evaluator import Evaluator
+from featimp.inputs.table import Table
+from featimp.models.parts import Called, Inputs, Method, Model, Unreadable, leaves
+from featimp.readers import read
+from featimp.readers.encoding import unreadable_on_error, unreadable_state
+from featimp.runtime.threads import meanwhile
+
+EngineChoice: TypeAlias = Literal["auto", "predict", "compiled"]
+
+
+def choose_evaluator(
+    model: Any,
+    classes: Array | None,
+    table: Table,
+    methods: Sequence[Method],
+    tolerance: float,
+    choice: EngineChoice,
+    voters: Mask | None = None,
+) -> Evaluator:
+    inputs = Inputs(np.arange(table.n_columns), table.labels)
+    tables: dict[Inputs | None, Table] = {None: table}
+    whole = partial(Called, inputs, model, classes=classes, reason="")
+    try:
+        if choice == "predict":
+            raise Unreadable("engine='predict' was asked for")
+        parts = read(model, inputs)
+        wanted = _wanted(model, parts, methods, choice)
+        build = partial(Evaluator, wanted, tables, tolerance)
+        if type(model).__module__ == "featimp.trees.estimators":
+            return build(voters)
+        used = dict.fromkeys(leaves(*wanted.values()))
+        inputs_used = {leaf.inputs for leaf in used if not isinstance(leaf, Called)}
+        cases = telling_cases(table, [each.table(tables).native for each in inputs_used])
+        checked = list(methods)
+        if checked == ["predict"] and classes is not None:
+            # Votes would hide a small misreading, so the finest response there is goes too.
+            finest: tuple[Method, ...] = ("decision_function", "predict_proba")
+            checked += [m for m in finest if m in parts and used.keys() >= {*leaves(parts[m])}][:1]
+        with unreadable_on_error(unreadable_state(model)), meanwhile(build) as built:
+            answers = {method: own_answers(whole(method), table, cases) for method in checked}
+            evaluator = built()
+            for method, expected in answers.items():
+                check(evaluator, parts[method], whole(method), cases, expected)
+        return evaluator if voters is None else build(voters)
+    except Unreadable as error:
+        if choice == "compiled":
+            raise FeatureImportanceError(f"the compiled engine can't apply: {error}") from None
+        called: Model = {method: whole(method, reason=str(error)) for method in methods}
+    return Evaluator(called, {None: table}, tolerance)
+
+
+def _wanted(model: Any, parts: Model, methods: Sequence[Method], choice: EngineChoice) -> Model:
+    if missing := [method for method in methods if method not in parts]:
+        raise Unreadable(f"{missing[0]} of {type(model).__name__} isn't one that featimp can read")
+    wanted = {method: parts[method] for method in methods}
+    used = list(leaves(*wanted.values()))
+    called = [leaf for leaf in used if isinstance(leaf, Called)]
+    saves_nothing = called == used and not any(leaf.inputs.before for leaf in used)
+    if called and (choice == "compiled" or saves_nothing):
+        raise Unreadable(called[0].reason)
+    return wanted

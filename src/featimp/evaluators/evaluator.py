@@ -1,0 +1,120 @@
+"""A whole model under a replacement: each leaf in its own way, and then the parts above them."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from featimp import _core
+from featimp.arrays import Array, Indices, Mask
+from featimp.evaluators.calls import Calls
+from featimp.evaluators.leaf import DENSE_VALUES, LeafEvaluator
+from featimp.evaluators.linear import LinearUpdate
+from featimp.evaluators.walk import Walk
+from featimp.inputs.table import Table
+from featimp.models.links import to_the_bit
+from featimp.models.parts import Affine, Inputs, Leaf, Method, Model, Part, Trees, leaves
+from featimp.replacements.tiles import Cases, Tile, unchanged
+from featimp.runtime.threads import slices
+
+SINGLE_STEP_LIMIT = 2e-6
+
+# By method: rows by outputs as they are, and rows by groups by lanes by outputs when shuffled.
+Responses: TypeAlias = dict[Method, tuple[Array, Array]]
+Outputs: TypeAlias = Mapping[Leaf, Array]
+Locate: TypeAlias = Callable[[Indices], Cases]  # from flat positions among outputs
+
+
+class Evaluator:
+    """`tolerance` is the error that responses may have. `tables` is as `Inputs.table` takes it."""
+
+    def __init__(
+        self,
+        model: Model,
+        tables: dict[Inputs | None, Table],
+        tolerance: float,
+        voters: Mask | None = None,
+    ) -> None:
+        self.model, self.tolerance = model, tolerance
+        self.n_rows, self.n_columns = tables[None].n_rows, tables[None].n_columns
+        self.leaves: dict[Leaf, LeafEvaluator] = {}
+        for leaf in dict.fromkeys(leaves(*model.values())):
+            table = leaf.inputs.table(tables)
+            if isinstance(leaf, Trees):
+                self.leaves[leaf] = Walk(leaf, table.native, tolerance, voters)
+            elif isinstance(leaf, Affine):
+                self.leaves[leaf] = LinearUpdate(leaf, table.native, tolerance)
+            else:
+                self.leaves[leaf] = Calls(leaf, table)
+        every = list(self.leaves.values())
+        self.calls: list[LeafEvaluator] = [each for each in every if isinstance(each, Calls)]
+        self.engine: Literal["compiled", "predict"] = (
+            "predict" if self.calls == every else "compiled"
+        )
+        self.reason = "; ".join(dict.fromkeys(each.reason for each in every))
+        self.n_outputs = max(each.n_outputs for each in every)
+        self.n_inputs = max(len(each.sources) for each in every)
+
+    def tiles(self, whole: Tile) -> list[Tile]:
+        """Pieces of bounded size. A model that is called may need all the rows in each."""
+        shapes = [each.tile_shape(whole) for each in self.calls or self.leaves.values()]
+        rows, groups, lanes = zip(*shapes, strict=True)
+        return whole.split(max(rows) if self.calls else min(rows), min(groups), min(lanes))
+
+    def respond(self, tile: Tile) -> Responses:
+        own, shuffled = zip(*(each.evaluate(tile) for each in self.leaves.values()), strict=True)
+        by_leaf = (dict(zip(self.leaves, outputs, strict=True)) for outputs in (own, shuffled))
+        return self.combine(tile.rows.start, tile.cases, *by_leaf)
+
+    def combine(self, first: int, locate: Locate, *outputs: Outputs) -> Responses:
+        """From the leaves' outputs for the rows from `first` on, as they are and then shuffled."""
+        (own, shuffled), rows = outputs, partial(unchanged, self.n_columns, first)
+        return {
+            method: (self._settle(method, own, rows), self._settle(method, shuffled, locate))
+            for method in self.model
+        }
+
+    def recompute(self, part: Part, cases: Cases) -> Array:
+        """Cases by outputs, rounded as the model itself would."""
+        outputs = {leaf: self.leaves[leaf].recompute(cases) for leaf in set(leaves(part))}
+        return self._apply(part, outputs)
+
+    def _apply(self, part: Part, outputs: Outputs, close: list[Indices] | None = None) -> Array:
+        """`close` collects the positions of votes that are too close to call."""
+        if isinstance(part, Leaf):
+            return outputs[part]
+        inner = self._apply(part.inner, outputs, close)
+        if close is not None and part.cut is not None:
+            scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
+            if margin := sum(self.leaves[leaf].vote_margin for leaf in set(leaves(part))):
+                close.append(_core.close_calls(scores, part.cut, margin))
+        return (part.function if self.tolerance else to_the_bit(part.function))(inner)
+
+    def _settle(self, method: Method, outputs: Outputs, locate: Locate) -> Array:
+        """The responses, recomputed wherever rounding could have changed a score."""
+        part, close = self.model[method], [np.empty(0, np.int64)]
+        response = self._apply(part, outputs, close)
+        if method == "predict_proba" and response.shape[-1] == 1:
+            close.append(self._near_steps(part, outputs, response.ravel()))
+        positions = np.concatenate(close)
+        for some in slices(len(positions), max(1, DENSE_VALUES // self.n_inputs)):
+            again = self.recompute(part, locate(positions[some]))
+            place = np.unravel_index(positions[some], response.shape[:-1])
+            response[place] = again[:, -response.shape[-1] :]
+        return response
+
+    def _near_steps(self, part: Part, outputs: Outputs, chances: Array) -> Indices:
+        """Near 1, a float32 probability moves in steps that are large beside what is left of it.
+        These are the cases where the model's rounding could move a mean log loss by a step."""
+        drifts = {leaf: self.leaves[leaf].drift for leaf in outputs}
+        limit = 1 - 2.0**-23 / (SINGLE_STEP_LIMIT * self.n_rows)
+        coarse = np.flatnonzero(chances > limit if any(drifts.values()) else False)
+        if not coarse.size:
+            return coarse
+        raw = {leaf: each.reshape(len(chances), -1)[coarse] for leaf, each in outputs.items()}
+        low, high = (
+            self._apply(part, {leaf: raw[leaf] + sign * drifts[leaf] for leaf in raw})
+            for sign in (-1, 1)
+        )
+        return coarse[np.flatnonzero(low != high)]

@@ -1,0 +1,105 @@
+"""A linear model under every shuffle, by exchanging one term of the sum."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from featimp import _core
+from featimp.arrays import Array, Floats
+from featimp.evaluators.leaf import DENSE_VALUES, MatrixEvaluator
+from featimp.models.links import across_classes
+from featimp.models.parts import Affine
+from featimp.replacements.mixing import mix_rows
+from featimp.replacements.tiles import UNSHUFFLED, Cases, Tile
+from featimp.runtime.threads import slices
+
+# The sizes of sums, beside a typical row's terms, for which an exchange keeps enough digits.
+LARGEST, SMALLEST = 2.0**10, 2.0**-18
+
+
+class LinearUpdate(MatrixEvaluator):
+    """A row or donor with far larger terms than is typical, or a sum that is far smaller, is added
+    up afresh. So an outlier costs no other row a digit."""
+
+    reason = "linear model, updated a term at a time"
+    max_tile_rows = 1 << 14
+
+    def __init__(self, part: Affine, X: Any, tolerance: float) -> None:
+        self.X, self.sources, self.intercept = X, part.inputs.sources, part.intercept
+        self.weights = np.ascontiguousarray(part.weights, np.float64)
+        self.dtype = np.result_type(X.dtype, part.weights.dtype)
+        self.n_outputs = self.weights.shape[1]
+
+        is_single = X.dtype == np.float32 and (self.weights.astype(X.dtype) == self.weights).all()
+        self.precision = np.float32 if is_single else np.float64
+        sizes = self._sizes(X)
+        typical = float(np.quantile(sizes[sizes > 0], 0.1, method="lower")) if sizes.any() else 1.0
+        self._is_large = sizes > LARGEST * typical
+        self._most, self._least = 2 * float(sizes[~self._is_large].max()), SMALLEST * typical
+        n_roundings = 4 + len(self.weights) * (not is_single)
+        self.vote_margin = n_roundings * self._most * float(np.finfo(self.precision).eps)
+        self.drift = self.vote_margin / 8 if is_single else 0.0
+        # Fixed point keeps equal rows tied.
+        self._shift = 0.0 if tolerance else _core.grid_shift(self._most)
+        self._own = self._sums(X)
+        self._own_answers = self._sums_afresh(X, self._own, sizes)
+
+    def dense_width(self, tile: Tile) -> int:
+        return max(1, int(np.count_nonzero(tile.group_of[self.sources] != UNSHUFFLED)))
+
+    def evaluate(self, tile: Tile) -> tuple[Array, Array]:
+        rows, group_of = tile.rows, tile.group_of[self.sources]
+        columns = np.flatnonzero(group_of != UNSHUFFLED) if sparse.issparse(self.X) else slice(None)
+        out = np.empty((*tile.shape, self.n_outputs))
+        terms = *self.dense_block(tile, columns), group_of[columns], self.weights[columns]
+        _core.exchange_terms(*terms, self._own[rows], self._shift, out)
+        is_odd = across_classes(np.maximum, np.abs(out))[..., 0] < self._least
+        if self._is_large.any():
+            is_odd |= (self._is_large[rows] | self._is_large[tile.donors]).T[:, None]
+        cells = np.flatnonzero(is_odd)
+        for part in slices(len(cells), max(1, DENSE_VALUES // self.X.shape[1])):
+            X = mix_rows(self.X, self.sources, tile.cases(cells[part]))
+            sums = self._sums_afresh(X, self._sums(X), self._sizes(X))
+            out.reshape(-1, self.n_outputs)[cells[part]] = sums
+        return self._own_answers[rows].astype(self.dtype), out.astype(self.dtype, copy=False)
+
+    def recompute(self, cases: Cases) -> Array:
+        X = mix_rows(self.X, self.sources, cases)
+        weights = np.asfortranarray(self.weights, self.precision)
+        return np.asarray(X @ weights + self.intercept.astype(self.precision), self.dtype)
+
+    def _sums_afresh(self, X: Any, sums: Floats, sizes: Floats) -> Floats:
+        """The same for equal rows, however they came about."""
+        is_odd = (sizes > self._most) | (
+            across_classes(np.maximum, np.abs(sums))[:, 0] < self._least
+        )
+        odd, sums = np.flatnonzero(is_odd), sums.copy()
+        sums[odd] = self._sums(X[odd], 0.0)
+        return sums
+
+    def _sizes(self, X: Any) -> Floats:
+        """A bound on each row's sum of absolute terms, for any output."""
+        weights = np.abs(self.weights).max(axis=1)
+        parts = slices(X.shape[0], max(1, DENSE_VALUES * X.shape[0] // max(1, X.size)))
+        sizes = [
+            np.einsum("ij,j->i", abs(X[p]), weights)
+            if not sparse.issparse(X)
+            else abs(X[p]) @ weights
+            for p in parts
+        ]
+        return np.asarray(np.concatenate(sizes) + np.abs(self.intercept).max())
+
+    def _sums(self, X: Any, shift: float | None = None) -> Floats:
+        shift, n_rows = self._shift if shift is None else shift, X.shape[0]
+        sums = np.empty((n_rows, self.n_outputs))
+        for output, weights in enumerate(self.weights.T):
+            if sparse.issparse(X):
+                terms = X.data * weights[X.indices] + shift - shift
+                rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))
+                sums[:, output] = np.bincount(rows, terms, n_rows)
+                continue
+            for part in slices(n_rows, max(1, self.tile_cells // len(weights))):
+                terms = np.multiply(X[part], weights, order="C")
+                sums[part, output] = (terms + shift - shift if shift else terms).sum(axis=1)
+        return np.asarray(sums + (self.intercept + shift - shift))

@@ -1,0 +1,117 @@
+"""Which rows each tree of a forest was not trained on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from featimp.arrays import Array, Floats, Mask
+from featimp.errors import FeatureImportanceError, LengthMismatchError
+from featimp.inputs.table import Table
+from featimp.inputs.vectors import as_outputs
+from featimp.readers.encoding import unreadable_on_error
+from featimp.trees.tasks import class_numbers
+
+_CHECKED_TREES = 2
+
+
+def require_bags(forest: Any, table: Table, n_rows: int | None) -> None:
+    """`n_rows` is the size of the training data, or None for a forest that drew no samples."""
+    if not n_rows:
+        raise FeatureImportanceError(
+            "forest must be fitted with bootstrap=True to have out-of-bag rows, got "
+            f"{type(forest).__name__} without a bootstrap"
+        )
+    if table.n_rows != n_rows:
+        raise LengthMismatchError(
+            f"X must be the {n_rows} rows that the forest was trained on, got {table.n_rows} rows"
+        )
+
+
+def wrong_data() -> FeatureImportanceError:
+    return FeatureImportanceError(
+        "X and y must be the training data, in the order of fit, got rows or targets that the "
+        "trees can't have been grown on"
+    )
+
+
+def training_targets(forest: Any, y: Array) -> Floats:
+    if not is_classifier(forest):
+        return as_outputs(y)
+    if forest.n_outputs_ > 1 or y.size != len(y):
+        raise FeatureImportanceError("y must be one column of classes, got several outputs")
+    return class_numbers(y, forest.classes_)
+
+
+def target_columns(forest: Any, y: Array) -> Floats:
+    """Rows by the forest's outputs: the targets, or for classes 1 under the row's own."""
+    targets = training_targets(forest, y)
+    if is_classifier(forest):
+        return np.asarray(targets == np.arange(len(forest.classes_)), np.float64)
+    return targets
+
+
+def sklearn_out_of_bag(forest: Any, table: Table, y: Array) -> Mask:
+    """Trees by rows: 1 where the tree didn't train on the row."""
+    with unreadable_on_error(f"featimp can't tell which rows this {type(forest).__name__} drew"):
+        n_rows = table.n_rows
+        if not hasattr(forest, "samplers_"):
+            n_rows = (
+                getattr(forest, "bootstrap", 0)
+                and forest._n_samples_bootstrap
+                and forest._n_samples
+            )
+    require_bags(forest, table, n_rows)
+    matrix, outputs = forest._validate_X_predict(table.native), target_columns(forest, y)
+    mask = np.empty((len(forest.estimators_), n_rows), np.uint8)
+    for index, drawn in enumerate(_drawn_rows(forest)):
+        counts = np.bincount(drawn, minlength=n_rows)
+        if len(counts) > n_rows or (
+            index < _CHECKED_TREES and not _grew_on(forest, index, matrix, outputs, counts)
+        ):
+            raise wrong_data()
+        mask[index] = counts == 0
+    return mask
+
+
+def _drawn_rows(forest: Any) -> Iterator[Array]:
+    if not hasattr(forest, "samplers_"):
+        yield from forest.estimators_samples_
+        return
+    # imbalanced-learn's forest draws each bootstrap from what that tree's sampler kept.
+    for sampler, member in zip(forest.samplers_, forest.estimators_, strict=True):
+        kept = sampler.sample_indices_
+        if forest.bootstrap:
+            n_draws = (
+                round(member.tree_.weighted_n_node_samples[0]) if forest.max_samples else len(kept)
+            )
+            kept = kept[np.random.RandomState(member.random_state).randint(len(kept), size=n_draws)]
+        yield kept
+
+
+def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Array) -> bool:
+    """Whether the drawn rows fill the tree's leaves as its training rows did."""
+    member = forest.estimators_[index]
+    tree, values = member.tree_, member.tree_.value.reshape(member.tree_.node_count, -1)
+    is_leaf = tree.children_left < 0
+    reached = member.apply(matrix, check_input=False)
+
+    def by_leaf(amounts: Array) -> Array:
+        return np.asarray(np.bincount(reached, amounts, tree.node_count)[is_leaf])
+
+    masses = by_leaf(counts)
+    rows = masses if hasattr(forest, "samplers_") else by_leaf(counts > 0)  # a sampler repeats rows
+    if values.shape[1] != outputs.shape[1] or np.any(rows < tree.n_node_samples[is_leaf]):
+        return False
+    # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
+    is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
+    if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
+        has_weights = (
+            getattr(forest, "_sample_weight", None) is not None or forest.class_weight is not None
+        )
+        return has_weights or not is_mean
+    # One mixture of the outputs tests them all.
+    mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))
+    means, expected = by_leaf(counts * (outputs @ mixture)) / masses, (values @ mixture)[is_leaf]
+    return np.allclose(means, expected, rtol=0, atol=1e-6 * np.abs(outputs).max())

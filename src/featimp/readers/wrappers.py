@@ -1,0 +1,62 @@
+"""Models that hold other models."""
+
+from typing import Any
+
+from featimp.models.parts import Inputs, Model
+from featimp.readers.families import FAMILIES, Family, read, reads
+from featimp.readers.identity import kinds
+from featimp.readers.steps import through_steps
+
+SEARCHES = kinds(
+    "sklearn",
+    "BaseSearchCV GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV",
+)
+
+
+@reads(
+    kinds("sklearn", "Pipeline"),
+    holds="steps",
+    final=lambda model: (f"{model.steps[-1][0]}__", model.steps[-1][1]),
+)
+def read_pipeline(model: Any, inputs: Inputs) -> Model:
+    *steps, final = (step for _, step in model.steps)
+    return read(final, through_steps(steps, inputs))
+
+
+@reads(
+    SEARCHES,
+    holds="best_estimator_",
+    final=lambda model: ("", getattr(model, "best_estimator_", model.estimator)),
+)
+def read_search(model: Any, inputs: Inputs) -> Model:
+    return read(model.best_estimator_, inputs)
+
+
+@reads(kinds("sklearn", "FrozenEstimator"), holds="estimator", final=lambda m: ("", m.estimator))
+def read_frozen(model: Any, inputs: Inputs) -> Model:
+    return read(model.estimator, inputs)
+
+
+@reads(
+    kinds("sklearn", "RFE RFECV"),
+    holds="estimator_",
+    final=lambda model: ("", getattr(model, "estimator_", model.estimator)),
+)
+def read_elimination(model: Any, inputs: Inputs) -> Model:
+    return read(model.estimator_, through_steps([model], inputs))
+
+
+# These have no reader, but may be called on many copies of the rows at once.
+for names, holds in {
+    "ColumnTransformer": "transformers_",
+    "FeatureUnion": "transformer_list",
+    "_CalibratedClassifier": "estimator",
+    "CalibratedClassifierCV": "calibrated_classifiers_",
+    "TransformedTargetRegressor": "regressor_ transformer_",
+    "StackingClassifier StackingRegressor": "estimators_ final_estimator_",
+    "FixedThresholdClassifier RANSACRegressor TunedThresholdClassifierCV": "estimator_",
+    """AdaBoostClassifier AdaBoostRegressor ClassifierChain MultiOutputClassifier
+    MultiOutputRegressor OneVsOneClassifier OneVsRestClassifier OutputCodeClassifier RegressorChain
+    VotingClassifier VotingRegressor""": "estimators_",
+}.items():
+    FAMILIES.update(dict.fromkeys(kinds("sklearn", names), Family(holds=holds)))

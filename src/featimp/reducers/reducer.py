@@ -1,0 +1,53 @@
+"""What reducers are given, and what they return."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from featimp.arrays import Array, Floats, Indices
+from featimp.evaluators.evaluator import Evaluator
+from featimp.runtime.progress import Advance
+from featimp.scoring.metrics import Metric
+
+# What is kept per row and group may fill this, plus the size of X in float32.
+WORKING_BYTES = 1 << 27
+
+
+@dataclass(frozen=True)
+class Drops:
+    """One scorer's baseline minus its shuffled scores, as groups by repeats."""
+
+    baseline: float
+    values: Floats
+    errors: Floats | None = None  # by group: a standard error and its degrees of freedom
+    engine: Literal["compiled", "predict"] = "predict"
+    reason: str = ""
+
+    @staticmethod
+    def join(parts: "list[Drops]") -> "Drops":
+        first = parts[0]
+        errors = [part.errors for part in parts if part.errors is not None]
+        values = np.concatenate([part.values for part in parts])
+        joined = np.concatenate(errors) if errors else None
+        return Drops(first.baseline, values, joined, first.engine, first.reason)
+
+
+@dataclass(frozen=True)
+class Job:
+    """An evaluator and its metrics. `clusters` matter only `with_errors`."""
+
+    evaluator: Evaluator
+    metrics: list[Metric]
+    with_errors: bool
+    clusters: Indices | None
+    advance: Advance
+
+    @property
+    def budget(self) -> int:
+        return WORKING_BYTES + 4 * self.evaluator.n_rows * min(256, self.evaluator.n_inputs)
+
+    def drops(self, metric: Metric, own: Array, values: Floats, errors: Floats | None) -> Drops:
+        return Drops(
+            metric.score(own), values, errors, self.evaluator.engine, self.evaluator.reason
+        )

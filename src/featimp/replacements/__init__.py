@@ -1,0 +1,1 @@
+"""Which values stand in for a column."""

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from featimp import _core, readers
 from featimp.inputs.table import as_table
 from featimp.models.parts import Affine, Called, Inputs, Leaf, Unreadable, leaves
-from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.encoding import unreadable_on_error, unreadable_state
 
 N_CLASSES = {"binary": 2, "multiclass": 3, "many": 9}
 
@@ -70,7 +70,7 @@ def read(model, X):
     if isinstance(leaf, Called):
         raise Unreadable(leaf.reason)
     encoded = leaf.inputs.table({None: as_table(X)}).native
-    with unreadable_on_error("the model can't be built"):
+    with unreadable_on_error(unreadable_state(model)):
         raw_outputs(leaf, encoded[:1])
     return leaf, encoded
 

@@ -1,12 +1,15 @@
 """Every example and every Python block in the docs runs, and the reference matches the code."""
 
+import doctest
 import inspect
 import re
 import runpy
 import subprocess
 import sys
 import textwrap
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import pytest
 from matplotlib import image, pyplot
@@ -96,3 +99,26 @@ def test_the_notebook_reaches_the_known_answers():
         assert found["shuffled"][model].importances_mean == pytest.approx(means, abs=1e-4)
     assert found["largest_gap"] < 1e-9
     assert found["conditional"]["redundant"].mean < expected["forest"][2] / 2
+
+
+PUBLIC = [
+    found
+    for module in (featimp, featimp.kernels)
+    for found in map(vars(module).get, module.__all__)
+    if callable(found) and not (inspect.isclass(found) and issubclass(found, Exception))
+]
+
+
+@pytest.mark.parametrize("found", PUBLIC, ids=lambda found: found.__name__)
+def test_docstrings_list_every_parameter_and_have_an_example_that_runs(found):
+    text = inspect.getdoc(found)
+    listed = re.findall(r"\w+", " ".join(re.findall(r"^([\w, *]+?) :", text, re.MULTILINE)))
+    assert set(inspect.signature(found).parameters) <= set(listed)
+    assert inspect.signature(found).return_annotation is not Any
+    example = doctest.DocTestParser().get_doctest(text, {}, found.__name__, None, None)
+    assert example.examples
+    assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def test_the_version_is_that_of_the_package():
+    assert featimp.__version__ == tomllib.loads(read(ROOT / "pyproject.toml"))["project"]["version"]

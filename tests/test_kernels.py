@@ -148,7 +148,6 @@ def valid_calls():
         (_core.excess_losses, 1, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),
         (_core.confusion_score, 1, 0.5, y, y, weights, 2, 1, weights * 0),
         (_core.ranking_score, True, weights, np.arange(9), y.astype("u1"), weights, weights * 0),
-        (_core.negated_rmse, X, X, weights, weights * 0),
         (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, np.zeros((3, 2)), X.copy()),
         (_core.tally_steps, weights, np.arange(10), steps, weights, X.copy(), weights * 0),
         (_core.credit_splits, forest.trees[0], donors[0] % 3, own * 0, voters[0], sums, np.zeros(3)),

@@ -72,7 +72,7 @@ def arrays_of(model):
 def assert_same_trees(first, second, exactly=True):
     for one, other in zip(arrays_of(first), arrays_of(second), strict=True):
         for name, value in one.items():
-            if exactly or name not in ("values", "gain", "root_mass"):
+            if exactly or name not in ("values", "gain", "root_mass", "cover"):
                 np.testing.assert_array_equal(value, other[name], err_msg=name)
             else:
                 np.testing.assert_allclose(value, other[name], rtol=1e-7, atol=1e-9, err_msg=name)

@@ -7,12 +7,8 @@ from numpy.typing import NDArray
 
 from featimp.arrays import Array, Floats, Indices, Mask, Matrix, Positions
 
-# memory.pyx
-
 @final
 class Arena: ...
-
-# tree.pyx
 
 @final
 class Tree:
@@ -39,8 +35,6 @@ class Tree:
     def root_mass(self) -> float: ...
     def arrays(self) -> dict[str, Any]: ...
 
-# forest.pyx
-
 @final
 class Forest:
     def __new__(
@@ -66,8 +60,6 @@ class Forest:
     def n_nodes(self) -> int: ...
     def used_features(self) -> NDArray[np.bool_]: ...
 
-# predict.pyx
-
 def predict(
     forest: Forest,
     X: Matrix,
@@ -84,8 +76,6 @@ def predict_sparse(
     voters: Mask | None = None,
     leaves: NDArray[np.int32] | None = None,
 ) -> None: ...
-
-# columns.pyx, grow.pyx, grower.pyx
 
 MAX_CATEGORY_CODES: int
 MAX_OUTPUTS: int
@@ -125,29 +115,13 @@ class Grower:
     def grow(self, seeds: NDArray[np.uint64]) -> list[Tree]: ...
 
 def bag_counts(seed: int, n_draws: int, out: NDArray[np.int32]) -> None: ...
-
-# mdi.pyx
-
 def accumulate_mdi(tree: Tree, out: Floats, normalize: bool) -> None: ...
 def credit_splits(
-    tree: Tree,
-    leaves: Positions,
-    residuals: Floats,
-    voters: Mask,
-    sums: Floats,
-    out: Floats,
+    tree: Tree, leaves: Positions, residuals: Floats, voters: Mask, sums: Floats, out: Floats
 ) -> None: ...
-
-# parse.pyx
-
 def parse_numbers(text: bytes) -> Floats: ...
 def parse_ubjson(data: bytes) -> Any: ...
-
-# shuffle.pyx
-
 def shuffle_words(column: Array, rows: Indices | None, seed: int) -> None: ...
-
-# descend.pyx, strip_plan.pyx, walk.pyx, linear.pyx, logistic.pyx
 
 @final
 class StripPlan:
@@ -184,8 +158,6 @@ def exchange_terms(
     out: Floats,
 ) -> None: ...
 
-# level_splits.pyx, exact.pyx
-
 @final
 class LevelSplits:
     def __new__(
@@ -200,8 +172,6 @@ class LevelSplits:
 def exact_walk(
     splits: LevelSplits, X: Matrix, own: Floats, voters: Mask | None = None
 ) -> tuple[Indices, Positions, Floats]: ...
-
-# row_scores.pyx, column_scores.pyx
 
 class Loss(IntEnum):
     MISMATCH = 0
@@ -252,7 +222,6 @@ def ranking_score(
     weights: Floats,
     influence: Floats,
 ) -> float: ...
-def negated_rmse(truth: Floats, predicted: Floats, weights: Floats, influence: Floats) -> float: ...
 def rank_products(
     scores: Floats, order: Indices, groups: Indices, gains: Floats, totals: Floats, out: Floats
 ) -> None: ...
@@ -265,11 +234,8 @@ def concordance(
     tie: float,
     influence: Floats,
 ) -> float: ...
-
-# tally.pyx
-
 def tally_losses(
-    losses: Floats, first_row: int, donors: Positions, totals: Floats, credits: Floats | None
+    losses: Floats, first_row: int, donors: Positions, totals: Floats, credits: Floats
 ) -> None: ...
 def tally_steps(
     losses: Floats,
@@ -282,7 +248,6 @@ def tally_steps(
 def column_moments(values: Floats) -> Floats: ...
 def limit_vector_level(limit: int) -> int: ...
 
-# purge.pyx
 @final
 class PurgedFolds:
     def __new__(cls, times: Array, n_folds: int, embargo_rows: int, embargo_ticks: int) -> Self: ...
@@ -290,6 +255,5 @@ class PurgedFolds:
     def n_starts(self) -> int: ...
     def split(self, test_folds: tuple[int, ...], past_only: bool) -> tuple[Indices, Indices]: ...
 
-# scales.pyx
 def standardise(X: Matrix, out: Floats) -> None: ...
 def average_ranks(X: Matrix, out: Floats) -> None: ...

@@ -19,9 +19,25 @@ __all__ = ["accumulate_mdi", "accuracy", "f1", "grow_tree", "neg_log_loss", "shu
 
 
 def shuffle_column(X: Array, column: int, *, rows: Any = None, random_state: Any = None) -> None:
-    """Shuffle one column of an array in place, among `rows` only if they are given.
+    """Shuffle one column of an array in place.
 
-    `random_state` is anything that `numpy.random.default_rng` takes, or a `RandomState`.
+    Parameters
+    ----------
+    X : writeable ndarray of rows by columns
+    column : int
+    rows : positions or a mask, optional
+        Shuffle only among these.
+    random_state : optional seed
+        Anything that `numpy.random.default_rng` takes, or a `RandomState`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from featimp import kernels
+    >>> X = np.arange(8).reshape(4, 2)
+    >>> kernels.shuffle_column(X, 0, random_state=0)
+    >>> sorted(X[:, 0].tolist())
+    [0, 2, 4, 6]
     """
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.flags.writeable and X.flags.aligned):
         raise FeatureImportanceError(

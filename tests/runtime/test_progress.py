@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from featimp.runtime import progress
 from featimp.runtime.progress import progress_bar
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -27,7 +26,7 @@ class Marimo(io.StringIO):
 @pytest.fixture
 def clock(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(progress, "monotonic", lambda: now[0])
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
     return now
 
 
@@ -39,7 +38,7 @@ def clock(monkeypatch):
         (Jupyter, None, 2.1, True),
         (Marimo, None, 2.1, True),
         (io.StringIO, None, 60, False),
-        (io.StringIO, True, 0, True),
+        (io.StringIO, True, 0.2, True),
         (Terminal, False, 60, False),
     ],
 )

@@ -116,7 +116,7 @@ def test_columns_are_matched_by_name():
     frame, y = mixed_frame()
     tree = DecisionTreeRegressor().fit(frame, y)
     assert_array_equal(tree.predict(frame[frame.columns[::-1]]), y)
-    with pytest.raises(FeatureImportanceError, match=r"without \['flag'\] and with \['other'\]"):
+    with pytest.raises(FeatureImportanceError, match=r"lacks \['flag'\] and adds \['other'\]"):
         tree.predict(frame.rename(columns={"flag": "other"}))
     with pytest.raises(FeatureImportanceError, match="'when' of X must hold times"):
         tree.predict(frame.assign(when="today"))

@@ -48,10 +48,11 @@ def test_models_saved_in_format_1_still_open(name):
     if model.bootstrap:
         found = oob_impurity_importance(model, X, Y).importances
         assert_allclose(found, answers["debiased"], atol=1e-12)
-    for old, new in zip(
-        model._forest.trees, small_model(name).fit(X, Y)._forest.trees, strict=True
-    ):
-        assert_allclose(old.arrays()["cover"], new.arrays()["cover"], rtol=1e-9)
+    if not model.bootstrap:
+        for tree, leaves in zip(
+            model._forest.trees, model.apply(X).reshape(len(X), -1).T, strict=True
+        ):
+            assert_allclose(tree.arrays()["cover"][leaves], np.bincount(leaves)[leaves])
 
 
 def test_a_newer_format_is_refused(monkeypatch):

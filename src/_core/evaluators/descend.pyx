@@ -2,7 +2,7 @@
 # Uses support/memory
 
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from bits cimport select

@@ -10,7 +10,7 @@ def tally_losses(
     Py_ssize_t first_row,
     const int32_t[:, :] donors not None,
     double[:, ::view.contiguous] totals not None,
-    double[:, ::view.contiguous] credits,
+    double[:, ::view.contiguous] credits not None,
 ):
     """Add `losses[row, group, lane]` to `totals[group, lane]`, and to `credits[:, group]` of both
     the row that received the value and the one that gave it."""
@@ -22,19 +22,14 @@ def tally_losses(
     cdef double** givers = <double**>arena.take(n_lanes, sizeof(double*))
     cdef const double* cell
     check_shape("totals", (totals.shape[0], totals.shape[1]), (n_groups, n_lanes))
-    if credits is not None:
-        check_shape("credits", (credits.shape[1],), (n_groups,))
-        check_donors(donors, n_lanes, first_row, n_rows, credits.shape[0])
+    check_shape("credits", (credits.shape[1],), (n_groups,))
+    check_donors(donors, n_lanes, first_row, n_rows, credits.shape[0])
     with nogil:
         for row in range(n_rows if n_lanes and n_groups else 0):
-            for lane in range(0 if credits is None else n_lanes):
+            for lane in range(n_lanes):
                 givers[lane] = &credits[donors[lane, row], 0]
             for group in range(n_groups):
                 cell, total, received = &losses[row, group, 0], &totals[group, 0], 0
-                if credits is None:
-                    for lane in range(n_lanes):
-                        total[lane] += cell[lane]
-                    continue
                 for lane in range(n_lanes):
                     loss = cell[lane]
                     total[lane] += loss

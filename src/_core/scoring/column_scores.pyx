@@ -183,29 +183,3 @@ def ranking_score(
         for i in range(n):
             influence[i] = weights[i] * (influence[i] - slope[is_positive[i] != 0])
     return score
-
-
-def negated_rmse(
-    const double[:, ::1] truth not None,
-    const double[:, ::1] predicted not None,
-    const double[::1] weights not None,
-    double[::1] influence not None,
-):
-    """Minus the mean over outputs of the root mean squared error. Weights add up to 1."""
-    cdef Py_ssize_t n = truth.shape[0], width = truth.shape[1], i, k
-    cdef double score = 0, mean, root, error
-    check_shape("predicted", (predicted.shape[0], predicted.shape[1]), (n, width))
-    check_shape("weights and influence", (weights.shape[0], influence.shape[0]), (n, n))
-    with nogil:
-        influence[:] = 0
-        for k in range(width):
-            mean = 0
-            for i in range(n):
-                error = predicted[i, k] - truth[i, k]
-                mean += weights[i] * error * error
-            root = sqrt(mean)
-            score -= root / width
-            for i in range(n if root > 0 else 0):
-                error = predicted[i, k] - truth[i, k]
-                influence[i] -= weights[i] * (error * error - mean) / (2 * root * width)
-    return score

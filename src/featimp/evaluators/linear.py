@@ -1,5 +1,7 @@
 """A linear model under every shuffle, by exchanging one term of the sum."""
 
+from functools import partial
+from operator import matmul
 from typing import Any
 
 import numpy as np
@@ -71,9 +73,8 @@ class LinearUpdate(MatrixEvaluator):
 
     def _sums_afresh(self, X: Any, sums: Floats, sizes: Floats) -> Floats:
         """The same for equal rows, however they came about."""
-        is_odd = (sizes > self._most) | (
-            across_classes(np.maximum, np.abs(sums))[:, 0] < self._least
-        )
+        largest = across_classes(np.maximum, np.abs(sums))[:, 0]
+        is_odd = (sizes > self._most) | (largest < self._least)
         odd, sums = np.flatnonzero(is_odd), sums.copy()
         sums[odd] = self._sums(X[odd], 0.0)
         return sums
@@ -82,12 +83,8 @@ class LinearUpdate(MatrixEvaluator):
         """A bound on each row's sum of absolute terms, for any output."""
         weights = np.abs(self.weights).max(axis=1)
         parts = slices(X.shape[0], max(1, DENSE_VALUES * X.shape[0] // max(1, X.size)))
-        sizes = [
-            np.einsum("ij,j->i", abs(X[p]), weights)
-            if not sparse.issparse(X)
-            else abs(X[p]) @ weights
-            for p in parts
-        ]
+        product = matmul if sparse.issparse(X) else partial(np.einsum, "ij,j->i")
+        sizes = [product(abs(X[part]), weights) for part in parts]
         return np.asarray(np.concatenate(sizes) + np.abs(self.intercept).max())
 
     def _sums(self, X: Any, shift: float | None = None) -> Floats:

@@ -1,6 +1,5 @@
 """One view of arrays, frames and sparse matrices that keeps the type a model was trained on."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -16,8 +15,8 @@ from featimp.inputs.vectors import unmasked
 MAX_ROWS = 2**31 - 1
 
 
-class Table(ABC):
-    """Rows and columns by position. `native` is what a model is given; nothing changes it."""
+class Table:
+    """An array, by position. `native` is what a model is given; nothing changes it."""
 
     def __init__(self, native: Any, labels: list[Hashable] | None = None) -> None:
         self.native = native
@@ -25,15 +24,21 @@ class Table(ABC):
         self.n_rows: int = native.shape[0]
         self.n_columns: int = native.shape[1]
 
-    @abstractmethod
-    def take_rows(self, rows: Array) -> Self: ...
+    def column(self, position: int) -> Array:
+        return np.asarray(self.native[:, position])
 
-    @abstractmethod
-    def take_columns(self, columns: Sequence[int] | Indices) -> Self: ...
+    def take_rows(self, rows: Array) -> Self:
+        return type(self)(self.native[rows])
 
-    @abstractmethod
+    def take_columns(self, columns: Sequence[int] | Indices) -> Self:
+        return type(self)(self.native[:, columns])
+
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         """A copy in which each column in `donors` has the values of those rows of `source`."""
+        cells = self.native.copy(order="K")
+        for column, rows in donors.items():
+            cells[:, column] = source.native[rows, column]
+        return type(self)(cells)
 
     @property
     def is_numeric(self) -> bool:
@@ -48,21 +53,7 @@ class Table(ABC):
         return np.asarray(self.numbers())
 
 
-class ArrayTable(Table):
-    def take_rows(self, rows: Array) -> Self:
-        return type(self)(self.native[rows])
-
-    def take_columns(self, columns: Sequence[int] | Indices) -> Self:
-        return type(self)(self.native[:, columns])
-
-    def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
-        cells = self.native.copy(order="K")
-        for column, rows in donors.items():
-            cells[:, column] = source.native[rows, column]
-        return type(self)(cells)
-
-
-class SparseTable(ArrayTable):
+class SparseTable(Table):
     """Held as CSR."""
 
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
@@ -92,6 +83,9 @@ class FrameTable(Table):
         frame: nw.DataFrame[Any] = nw.from_native(self.native, eager_only=True)
         return frame
 
+    def column(self, position: int) -> Array:
+        return cells_of(self.frame[:, position])
+
     def take_rows(self, rows: Array) -> Self:
         return type(self)(self.frame[rows].to_native())
 
@@ -100,9 +94,8 @@ class FrameTable(Table):
 
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         donated = [source.frame[:, int(column)][rows] for column, rows in donors.items()]
-        return type(self)(
-            (self.frame.with_columns(donated) if donated else self.frame.clone()).to_native()
-        )
+        frame = self.frame.with_columns(donated) if donated else self.frame.clone()
+        return type(self)(frame.to_native())
 
     @property
     def is_numeric(self) -> bool:
@@ -165,9 +158,9 @@ def is_number(dtype: Any) -> bool:
 def cells_of(column: Any) -> Array:
     """With NaN for gaps. Arrow refuses to cast large integers to floats, so NumPy does."""
     values: Array = column.to_numpy()
-    return (
-        np.where(column.is_null().to_numpy(), np.nan, values) if values.dtype == object else values
-    )
+    if values.dtype != object:
+        return values
+    return np.where(column.is_null().to_numpy(), np.nan, values)
 
 
 def as_table(X: Any, more_axes: bool = False) -> Table:
@@ -199,7 +192,7 @@ def _wrap(X: Any) -> Table:
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))
     if array.ndim < 2:
         raise _not_a_table(X)
-    return ArrayTable(array)
+    return Table(array)
 
 
 def _not_a_table(X: Any) -> FeatureImportanceError:

@@ -58,6 +58,15 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         NaN once a feature is rejected.
     n_iter_ : int
         The number of rounds that ran.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> selector = featimp.BorutaSelector(random_state=0).fit(X, y)
+    >>> selector.support_[[3, 5]].tolist()
+    [True, False]
     """
 
     def __init__(

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import FrameTable, SparseTable, Table, as_table, cells_of
+from featimp.inputs.table import SparseTable, Table, as_table
 from featimp.inputs.vectors import as_codes, is_gap
 from featimp.readers.column_settings import treats_columns_alike
 from featimp.readers.families import final_estimator, route_to_final
@@ -33,9 +33,8 @@ def unfitted(model: Any) -> Any:
         return type(model)(**model.get_params())
     if type(model) is Pipeline and kind_of(final_estimator(model)).startswith("catboost."):
         *steps, (name, final) = model.steps
-        return clone(copy(model).set_params(steps=[*steps, (name, None)])).set_params(
-            **{name: unfitted(final)}
-        )
+        rest = clone(copy(model).set_params(steps=[*steps, (name, None)]))
+        return rest.set_params(**{name: unfitted(final)})
     return clone(model, safe=False)
 
 
@@ -94,18 +93,14 @@ class Fitter:
     def fit(self, model: Any, rows: Indices, narrow: Narrow) -> None:
         if self._queries is not None:  # rankers take each query's rows together
             rows = rows[self._queries[rows].argsort(kind="stable")]
-        params = {
-            name: self._follow(name, value, rows, narrow) for name, value in self.params.items()
-        }
+        params = {name: self._follow(name, v, rows, narrow) for name, v in self.params.items()}
         if self._queries is not None:
-            _, first, sizes = np.unique(self._queries[rows], return_index=True, return_counts=True)
-            params[self._query_name] = (
-                sizes if self._query_name.endswith("group") else self._queries[rows]
-            )
-            if self.weights is not None and self._query_name.endswith("qid"):  # one for each query
-                params[self._argument("sample_weight")] = (
-                    np.add.reduceat(self.weights[rows], first) / sizes
-                )
+            name, queries = self._query_name, self._queries[rows]
+            _, first, sizes = np.unique(queries, return_index=True, return_counts=True)
+            params[name] = sizes if name.endswith("group") else queries
+            if self.weights is not None and name.endswith("qid"):  # one for each query
+                means = np.add.reduceat(self.weights[rows], first) / sizes
+                params[self._argument("sample_weight")] = means
         model.fit(narrow(self.table.take_rows(rows)).native, self.target.take(rows).given, **params)
 
     def _argument(self, name: str) -> str:
@@ -139,11 +134,7 @@ class Fitter:
 
 def _typical_row(table: Table, column: int) -> int:
     """The row of the median number, or the first with any other value: a value that is safe."""
-    values: Array = (
-        cells_of(table.frame[:, column])
-        if isinstance(table, FrameTable)
-        else table.native[:, column]
-    )
+    values: Array = table.column(column)
     if values.ndim > 1:
         return 0
     if values.dtype.kind not in "biufmM":
@@ -154,9 +145,8 @@ def _typical_row(table: Table, column: int) -> int:
 def _hold(source: Table, rows: dict[int, int], table: Table) -> Table:
     if type(table) is not type(source):
         raise FeatureImportanceError("fit_params must hold tables of the same type as X")
-    return table.borrow(
-        source, {column: np.full(table.n_rows, row) for column, row in rows.items()}
-    )
+    donors = {column: np.full(table.n_rows, row) for column, row in rows.items()}
+    return table.borrow(source, donors)
 
 
 def _hold_at_zero(columns: Indices, table: Table) -> Table:

@@ -16,7 +16,9 @@ from featimp.methods.fitting import Fitter, unfitted
 from featimp.methods.problem import Problem
 from featimp.readers.identity import estimator_type
 from featimp.results.importances import Uncertainty
-from featimp.runtime.jobs import worker_count
+from featimp.runtime.jobs import run_jobs, worker_count
+from featimp.runtime.progress import progress_bar
+from featimp.runtime.threads import thread_count
 from featimp.trees.base import TreeModel
 from featimp.trees.refits import SharedRanks
 
@@ -54,8 +56,11 @@ class Folds:
         # Ranking again where it lands costs less than sending the ranks.
         return vars(self) | {"_ranks": None}
 
-    def worker_count(self, n_jobs: int | None) -> int:
-        return worker_count(n_jobs, calls_model=not self.is_ours)
+    def map(self, work: Any, tasks: list[Any], n_jobs: int | None, progress: bool | None) -> Any:
+        """The results of `work(self, task, advance)`."""
+        workers = worker_count(n_jobs, calls_model=not self.is_ours)
+        with progress_bar(len(tasks), "Fits", progress) as advance:
+            return run_jobs(work, self, tasks, workers, thread_count(n_jobs), advance)
 
     def fit(self, fold: int, columns: Indices | None = None) -> Problem:
         """A model fitted on the fold's training rows, with its test rows."""

@@ -37,16 +37,28 @@ def mean_decrease_impurity(
 
     Parameters
     ----------
-    estimator
-        A fitted decision tree, random forest or extra trees.
-    skip_zeros
-        Leave a tree that never used a feature out of that feature's mean (its entry is NaN).
-        This suits `max_features=1`, where a tree had no say in which features it got.
-    feature_names
-        Names for the columns, if the model wasn't fitted on a frame.
-    features
-        A list of names or positions, or a dict from a group's name to its columns. A group is
-        summed within each tree.
+    estimator : fitted decision tree, random forest or extra trees
+    skip_zeros : bool
+        Leave a tree that never used a feature out of that feature's mean (its entry is NaN). This
+        suits `max_features=1`, where a tree had no say in which features it got.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+
+    Returns
+    -------
+    Importances
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> result = featimp.mean_decrease_impurity(forest)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     with trees_of(estimator, "estimator") as trees:
         gains = trees.gains().T
@@ -91,18 +103,36 @@ def oob_impurity_importance(
 
     Parameters
     ----------
-    forest
-        A fitted random forest, or extra trees with `bootstrap=True`.
-    X, y
-        The training data, in the order of fit. Anything else is an error.
-    sample_weight
+    forest : fitted forest
+        featimp's, scikit-learn's or imbalanced-learn's, fitted with a bootstrap on exactly `X` and
+        `y`.
+    X : array, list of rows, frame or sparse matrix
+    y : array-like
+        A value, or a row of outputs, for each row of X.
+    sample_weight : array-like, optional
         Weights of the rows in the average. Pass those of the fit, if it had any.
-    feature_names, features
-        As for `mean_decrease_impurity`.
-    n_jobs
-        Threads; None is every core.
-    progress
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    n_jobs : int, optional
+        Threads. None is every core.
+    progress : bool, optional
         None shows a bar on a terminal or in a notebook after two seconds.
+
+    Returns
+    -------
+    Importances
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> result = featimp.oob_impurity_importance(forest, X, y)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     table = as_table(X)
     target, weights = as_target(y, table.n_rows), as_weights(sample_weight, table.n_rows)

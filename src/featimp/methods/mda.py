@@ -16,9 +16,7 @@ from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.reducers.reducer import Drops
 from featimp.results.importances import Importances
-from featimp.runtime.jobs import run_jobs
-from featimp.runtime.progress import Advance, progress_bar
-from featimp.runtime.threads import thread_count
+from featimp.runtime.progress import Advance
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
 
@@ -50,32 +48,65 @@ def mean_decrease_accuracy(
 ) -> Results:
     """What a fresh fit loses in each fold when a feature of the test rows is shuffled.
 
-    This is MDA from López de Prado, *Advances in Financial Machine Learning*, chapter 8. Arguments
-    not listed here are as in `permutation_importance`.
+    This is MDA from López de Prado, *Advances in Financial Machine Learning*, chapter 8.
 
     Parameters
     ----------
     estimator : model with `fit`, and `predict` or `predict_proba`
-        Left as it is. Its own `random_state` seeds the fits.
+        Copied for each fit, and left as it is. Its own `random_state` seeds the fits.
+    X : array, list of rows, frame or sparse matrix
+    y : array-like
+        A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
-        An integer gives unshuffled folds, stratified for a classifier.
-    groups : array-like
+        An integer gives contiguous folds, stratified for a classifier.
+    groups : array-like, optional
         For the splitter. With an integer `cv`, rows of one group stay in one fold.
     scoring : name, scorer or callable, or a list or dict of them
-        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), else "r2".
+        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
+        a regressor.
+    n_repeats : int or "exact"
+        Shuffles per feature. "exact" is the limit of infinitely many, for tree models and scores
+        that are means over rows (and r2).
     relative : bool
-        True gives `(base - perm) / (best - perm)`: 1 where the model lost all it had, and 0 where
-        it didn't need the feature. False gives `base - perm`.
-    sample_weight : array-like
-        Weights both the fit and the score.
-    fit_weight : array-like or False
+        True gives `(base - perm) / (best - perm)`: the share of the shuffled error that the
+        shuffle caused. False gives `base - perm`.
+    sample_weight : array-like, optional
+        Weights the score, and the fit if there is one.
+    fit_weight : array-like or False, optional
         Other weights, or none, for the fit alone.
-    fit_params : dict
+    fit_params : dict, optional
         Passed to `fit`. Values with an entry per row follow their rows.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    within : array-like, optional
+        Shuffle only among rows with the same label.
+    conditional : bool
+        Shuffle a feature only among rows that are alike in the other features.
+    random_state : int, RandomState or Generator, optional
+        Seeds the shuffles.
+    n_jobs : int, optional
+        None runs compiled kernels on every core and calls the model serially. An integer sets
+        both.
+    engine : {"auto", "predict", "compiled"}
+        "predict" only ever calls the model; "compiled" raises where it can't apply.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
 
     Returns
     -------
-    Importances with a value per fold, or with several scorers a dict of them by name
+    Importances, or with several scorers a dict of them by name
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0)
+    >>> result = featimp.mean_decrease_accuracy(forest, X, y, random_state=0)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     default = partial(refit_default, groups=groups)
     problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
@@ -92,13 +123,9 @@ def mean_decrease_accuracy(
         raise FeatureImportanceError(
             "cv must give several test rows to shuffle among, got one in every split"
         )
-    tasks = [
-        (fold, shuffling.take(folds.splits[fold][1]), seed)
-        for fold, seed in enumerate(draw_seeds(random_state, len(folds.splits)))
-    ]
-    with progress_bar(len(tasks), "Folds", progress) as advance:
-        workers, threads = folds.worker_count(n_jobs), thread_count(n_jobs)
-        by_fold = run_jobs(_one_fold, folds, tasks, workers, threads, advance)
+    seeds = draw_seeds(random_state, len(folds.splits))
+    tasks = [(fold, shuffling.take(folds.splits[fold][1]), seed) for fold, seed in enumerate(seeds)]
+    by_fold = folds.map(_one_fold, tasks, n_jobs, progress)
 
     results = {}
     for name in by_fold[0]:

@@ -37,9 +37,55 @@ def oob_permutation_importance(
 ) -> Results:
     """Permutation importance with each training row predicted by the trees that didn't see it.
 
-    `forest` is one of ours or scikit-learn's, fitted with a bootstrap on exactly `X` and `y`.
-    Rows that every tree trained on are left out. `scoring=None` is "neg_brier_score" for a
-    classifier and "r2" for a regressor. The rest is as in `permutation_importance`.
+    Rows that every tree trained on are left out.
+
+    Parameters
+    ----------
+    forest : fitted forest
+        featimp's, scikit-learn's or imbalanced-learn's, fitted with a bootstrap on exactly `X` and
+        `y`.
+    X : array, list of rows, frame or sparse matrix
+    y : array-like
+        A value, or a row of outputs, for each row of X.
+    scoring : name, scorer or callable, or a list or dict of them
+        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
+        a regressor.
+    n_repeats : int or "exact"
+        Shuffles per feature. "exact" is the limit of infinitely many, for tree models and scores
+        that are means over rows (and r2).
+    sample_weight : array-like, optional
+        Weights the score.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    within : array-like, optional
+        Shuffle only among rows with the same label.
+    clusters : array-like, optional
+        Rows with the same label depend on each other, which the intervals allow for.
+    conditional : bool
+        Shuffle a feature only among rows that are alike in the other features.
+    random_state : int, RandomState or Generator, optional
+        Seeds the shuffles.
+    n_jobs : int, optional
+        None runs compiled kernels on every core and calls the model serially. An integer sets
+        both.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+
+    Returns
+    -------
+    Importances, or with several scorers a dict of them by name
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> result = featimp.oob_permutation_importance(forest, X, y, random_state=0)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     problem = as_problem(
         forest, X, y, sample_weight, scoring, refit_default, feature_names, features
@@ -54,7 +100,7 @@ def oob_permutation_importance(
         raise FeatureImportanceError("forest must leave some rows out of bag, got none")
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
     problem, codes = problem.fitted(forest, problem.target), as_codes(clusters, n_rows, "clusters")
-    study = Study(problem, shuffling, generator, True, codes, voters)
+    study = Study(problem, shuffling, generator, codes, voters)
     study = study.take(rows) if rows.size < n_rows else study
     title = "Out-of-bag permutation importance"
     return shuffle_fitted("oob_permutation_importance", title, study, n_jobs, progress)

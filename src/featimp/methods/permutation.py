@@ -56,33 +56,45 @@ def permutation_importance(
     scoring : name, scorer or callable, or a list or dict of them
         None is the model's own `score`.
     n_repeats : int or "exact"
-        "exact" is the limit of infinitely many repeats, for tree models and scores that are means
-        over rows (and r2).
+        Shuffles per feature. "exact" is the limit of infinitely many, for tree models and scores
+        that are means over rows (and r2).
     max_samples : int or float
         The count or share of rows to use, for the baseline and the shuffles alike.
-    sample_weight : array-like
+    sample_weight : array-like, optional
         Weights the score.
-    features : list or dict
-        Names or positions to report on, or groups of them by name, which move together.
-    feature_names : list of str
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    feature_names : list of str, optional
         For arrays; frames bring their own.
-    within : array-like
+    within : array-like, optional
         Shuffle only among rows with the same label.
-    clusters : array-like
+    clusters : array-like, optional
         Rows with the same label depend on each other, which the intervals allow for.
     conditional : bool
         Shuffle a feature only among rows that are alike in the other features.
-    random_state : int, RandomState or None
-    n_jobs : int or None
-        None runs compiled kernels on every core and calls the model serially. An integer sets both.
+    random_state : int, RandomState or Generator, optional
+        Seeds the shuffles.
+    n_jobs : int, optional
+        None runs compiled kernels on every core and calls the model serially. An integer sets
+        both.
     engine : {"auto", "predict", "compiled"}
         "predict" only ever calls the model; "compiled" raises where it can't apply.
-    progress : bool or None
+    progress : bool, optional
         None shows a bar on a terminal or in a notebook after two seconds.
 
     Returns
     -------
     Importances, or with several scorers a dict of them by name
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X[:200], y[:200])
+    >>> result = featimp.permutation_importance(forest, X[200:], y[200:], random_state=0)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     model = as_estimator(estimator)
     problem = as_problem(model, X, y, sample_weight, scoring, own_score, feature_names, features)
@@ -93,7 +105,7 @@ def permutation_importance(
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
     count = _sample_size(max_samples, n_rows)
     problem = problem.in_model_order().fitted(model, problem.target)
-    study = Study(problem, shuffling, generator, True, as_codes(clusters, n_rows, "clusters"))
+    study = Study(problem, shuffling, generator, as_codes(clusters, n_rows, "clusters"))
     if count < n_rows:
         study = study.take(sample_without_replacement(n_rows, count, random_state=generator))
     return shuffle_fitted(

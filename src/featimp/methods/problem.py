@@ -94,9 +94,7 @@ class Problem:
         if fitted is None or self.table.labels is None or len(fitted) != self.table.n_columns:
             return self
         expected, given = list(map(str, fitted)), list(map(str, self.table.labels))
-        if not hasattr(model, "feature_names_in_") and expected == list(
-            map(str, range(len(given)))
-        ):
+        if not hasattr(model, "feature_names_in_") and expected == [*map(str, range(len(given)))]:
             return self  # CatBoost's names for columns that had none
         if not any(" " in name for name in expected):  # as LightGBM stores them
             given = [name.replace(" ", "_") for name in given]

@@ -13,11 +13,11 @@ from featimp.inputs.features import FeatureChoice, Group
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, overloaded
 from featimp.results.importances import Importances
-from featimp.runtime.jobs import run_jobs
-from featimp.runtime.progress import Advance, progress_bar
-from featimp.runtime.threads import thread_count
+from featimp.runtime.progress import Advance
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
+
+_OURS = "columns ranked once for all refits"
 
 # A fold, some columns, and whether the model gets those alone or all but those.
 Refit = tuple[int, Group, bool]
@@ -43,8 +43,51 @@ def single_feature_importance(
     """The cross-validated score of a model fitted on each feature, or group, alone.
 
     No feature can stand in for another, but none can work with another either. The values are
-    scores, not drops: compare them with what chance would score. The arguments and the result are
-    as in `mean_decrease_accuracy`.
+    scores, not drops: compare them with what chance would score.
+
+    Parameters
+    ----------
+    estimator : model with `fit`, and `predict` or `predict_proba`
+        Copied for each fit, and left as it is. Its own `random_state` seeds the fits.
+    X : array, list of rows, frame or sparse matrix
+    y : array-like
+        A value, or a row of outputs, for each row of X.
+    cv : int, splitter, or list of (train, test) index pairs
+        An integer gives contiguous folds, stratified for a classifier.
+    groups : array-like, optional
+        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+    scoring : name, scorer or callable, or a list or dict of them
+        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
+        a regressor.
+    sample_weight : array-like, optional
+        Weights the score, and the fit if there is one.
+    fit_weight : array-like or False, optional
+        Other weights, or none, for the fit alone.
+    fit_params : dict, optional
+        Passed to `fit`. Values with an entry per row follow their rows.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    n_jobs : int, optional
+        None runs compiled kernels on every core and calls the model serially. An integer sets
+        both.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+
+    Returns
+    -------
+    Importances, or with several scorers a dict of them by name
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> tree = featimp.DecisionTreeRegressor(max_depth=2)
+    >>> result = featimp.single_feature_importance(tree, X, y)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     default = partial(refit_default, groups=groups)
     problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
@@ -77,8 +120,51 @@ def drop_column_importance(
 ) -> Results:
     """The cross-validated score that is lost by refitting without each feature, or group.
 
-    A feature that others can replace gets about 0. The arguments and the result are as in
-    `mean_decrease_accuracy`.
+    A feature that others can replace gets about 0.
+
+    Parameters
+    ----------
+    estimator : model with `fit`, and `predict` or `predict_proba`
+        Copied for each fit, and left as it is. Its own `random_state` seeds the fits.
+    X : array, list of rows, frame or sparse matrix
+    y : array-like
+        A value, or a row of outputs, for each row of X.
+    cv : int, splitter, or list of (train, test) index pairs
+        An integer gives contiguous folds, stratified for a classifier.
+    groups : array-like, optional
+        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+    scoring : name, scorer or callable, or a list or dict of them
+        None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
+        a regressor.
+    sample_weight : array-like, optional
+        Weights the score, and the fit if there is one.
+    fit_weight : array-like or False, optional
+        Other weights, or none, for the fit alone.
+    fit_params : dict, optional
+        Passed to `fit`. Values with an entry per row follow their rows.
+    features : list or dict, optional
+        Names or positions to report on, or groups of them by name, which count as one.
+    feature_names : list of str, optional
+        For arrays; frames bring their own.
+    n_jobs : int, optional
+        None runs compiled kernels on every core and calls the model serially. An integer sets
+        both.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+
+    Returns
+    -------
+    Importances, or with several scorers a dict of them by name
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0)
+    >>> result = featimp.drop_column_importance(forest, X, y)
+    >>> result.feature_names[result.importances_mean.argmax()]
+    'x3'
     """
     default = partial(refit_default, groups=groups)
     problem = as_problem(estimator, X, y, sample_weight, scoring, default, feature_names, features)
@@ -86,14 +172,11 @@ def drop_column_importance(
         if len(group) == problem.table.n_columns:
             raise FeatureImportanceError(f"X must have a column left without {name!r}, got none")
     folds = Folds(problem, cv, groups, fit_weight, fit_params)
-    results = {}
-    for name, found in _refit(
-        folds, [(), *problem.features.groups], False, n_jobs, progress
-    ).items():
+    results, scores = {}, _refit(folds, [(), *problem.features.groups], False, n_jobs, progress)
+    for name, found in scores.items():
         values, baseline = found[0] - found[1:], mean_of_defined(found[0])
-        results[name] = _result(
-            folds, "drop_column_importance", name, values, baseline, f"drop in {name} on refitting"
-        )
+        quantity = f"drop in {name} on refitting"
+        results[name] = _result(folds, "drop_column_importance", name, values, baseline, quantity)
     return problem.package(results)
 
 
@@ -102,9 +185,7 @@ def _refit(
 ) -> dict[str, Floats]:
     """Each scorer's scores, as groups by folds."""
     tasks = [(fold, group, alone) for group in groups for fold in range(len(folds.splits))]
-    with progress_bar(len(tasks), "Refits", progress) as advance:
-        workers, threads = folds.worker_count(n_jobs), thread_count(n_jobs)
-        scores = run_jobs(_one_refit, folds, tasks, workers, threads, advance)
+    scores = folds.map(_one_refit, tasks, n_jobs, progress)
     return {
         name: np.reshape([found[name] for found in scores], (len(groups), -1)) for name in scores[0]
     }
@@ -132,8 +213,6 @@ def _result(
         baseline,
         name,
         "compiled" if folds.is_ours else "predict",
-        "columns ranked once for all refits"
-        if folds.is_ours
-        else "the model is refitted and called",
+        _OURS if folds.is_ours else "the model is refitted and called",
         quantity,
     )

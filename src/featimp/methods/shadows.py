@@ -55,10 +55,8 @@ class Shadowed:
         # Rejected features keep their shadows: the noise still in play is the luckiest of all the
         # columns, and would easily beat the best of a few.
         copied = np.append(playing, np.arange(max(self.n_features, MIN_SHADOWS)) % self.n_features)
-        by_source = np.split(
-            self.sources.argsort(kind="stable"),
-            np.bincount(self.sources, minlength=self.n_features).cumsum()[:-1],
-        )
+        ends = np.bincount(self.sources, minlength=self.n_features).cumsum()
+        by_source = np.split(self.sources.argsort(kind="stable"), ends[:-1])
         blocks, rng = [by_source[feature] for feature in copied], np.random.default_rng(seed)
         columns = np.concatenate(blocks)
 

@@ -78,7 +78,6 @@ class Study:
     problem: Problem
     shuffling: Shuffling
     generator: np.random.RandomState
-    with_errors: bool = False
     clusters: Indices | None = None
     voters: Mask | None = None
 
@@ -102,14 +101,8 @@ class Study:
             if not n_workers:
                 return self.run(groups, advance)
         blocks = [groups[part] for part in slices(len(groups), -(-len(groups) // (2 * n_workers)))]
-        parts = run_jobs(
-            _run_afresh,
-            replace(self),
-            blocks,
-            n_workers,
-            n_threads,
-            lambda done: advance(done / len(blocks)),
-        )
+        where = n_workers, n_threads, lambda done: advance(done / len(blocks))
+        parts = run_jobs(_run_afresh, replace(self), blocks, *where)
         return {name: Drops.join([part[name] for part in parts]) for name in parts[0]}
 
     def run(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
@@ -124,9 +117,7 @@ class Study:
         opaque_scores = [OpaqueScores(s, model, problem.table, problem.target) for s in opaque]
         for run, shuffle in self._shuffles(groups):
             if evaluator is not None:
-                job = Job(
-                    evaluator, [*metrics.values()], self.with_errors, self.clusters, advance_groups
-                )
+                job = Job(evaluator, [*metrics.values()], self.clusters, advance_groups)
                 passes = reduce_shuffles(job, run, shuffle) if shuffle else reduce_exactly(job, run)
                 for name, *found in zip(metrics, *passes, strict=True):
                     parts[name].setdefault(name, []).extend(found)
@@ -150,15 +141,10 @@ class Study:
     def _evaluator(self) -> Evaluator | None:
         if not (metrics := self._bound[0].values()):
             return None
-        evaluator = choose_evaluator(
-            self.problem.caller.model,
-            self.problem.caller.classes,
-            self.problem.table,
-            list(dict.fromkeys(metric.method for metric in metrics)),
-            min(metric.tolerance for metric in metrics),
-            self.shuffling.engine,
-            self.voters,
-        )
+        methods = list(dict.fromkeys(metric.method for metric in metrics))
+        needs = methods, min(metric.tolerance for metric in metrics), self.shuffling.engine
+        caller, table = self.problem.caller, self.problem.table
+        evaluator = choose_evaluator(caller.model, caller.classes, table, *needs, self.voters)
         if self.shuffling.is_exact and not lone_walk(evaluator):
             raise _not_exact(f"a model that isn't read as trees ({evaluator.reason})")
         return evaluator

@@ -1,6 +1,5 @@
 """From raw outputs to predictions. Each function works along the last axis and keeps it."""
 
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -20,26 +19,21 @@ def identity(raw: Array) -> Array:
     return raw
 
 
-@dataclass(frozen=True)
-class Chained:
-    steps: tuple[Function, ...]
-
-    def __call__(self, raw: Array) -> Array:
-        for step in self.steps:
-            raw = step(raw)
-        return raw
-
-
 def chain(*steps: Function) -> Function:
     """Apply the steps from left to right."""
-    return Chained(steps)
+    return partial(reduce, _applied, steps)
+
+
+def _applied(raw: Array, step: Function) -> Array:
+    return step(raw)
 
 
 def to_the_bit(link: Function) -> Function:
     """The link as the libraries round it, which is slower, for scores that a broken tie changes."""
-    if isinstance(link, Chained):
-        return Chained(tuple(map(to_the_bit, link.steps)))
-    return {sigmoid: _library_sigmoid, second_of_two: identity}.get(link, link)
+    if isinstance(link, partial) and link.func is reduce:
+        return chain(*map(to_the_bit, link.args[1]))
+    swaps: dict[Function, Function] = {sigmoid: expit, second_of_two: identity}
+    return swaps.get(link, link)
 
 
 def single(raw: Array) -> Array:
@@ -50,21 +44,15 @@ def scaled(factor: float) -> Function:
     return identity if factor == 1 else partial(np.multiply, factor)
 
 
-def exp(raw: Array) -> Array:
-    """The C library's, which boosters call. NumPy's own can be two units off."""
-    powers = np.empty(raw.shape, raw.dtype)
-    _core.exponential(raw.ravel(), powers.ravel())
-    return powers
+def _compiled(kernel: Any, raw: Array) -> Array:
+    out = np.empty(raw.shape, raw.dtype)
+    kernel(raw.ravel(), out.ravel())
+    return out
 
 
-def sigmoid(raw: Array) -> Array:
-    shares = np.empty(raw.shape, raw.dtype)
-    _core.logistic(raw.ravel(), shares.ravel())
-    return shares
-
-
-def _library_sigmoid(raw: Array) -> Array:
-    return np.asarray(expit(raw))
+# The C library's, which boosters call. NumPy's own can be two units off.
+exp: Function = partial(_compiled, _core.exponential)
+sigmoid: Function = partial(_compiled, _core.logistic)
 
 
 def library_softmax(raw: Array) -> Array:

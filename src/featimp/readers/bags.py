@@ -57,11 +57,8 @@ def sklearn_out_of_bag(forest: Any, table: Table, y: Array) -> Mask:
     with unreadable_on_error(f"featimp can't tell which rows this {type(forest).__name__} drew"):
         n_rows = table.n_rows
         if not hasattr(forest, "samplers_"):
-            n_rows = (
-                getattr(forest, "bootstrap", 0)
-                and forest._n_samples_bootstrap
-                and forest._n_samples
-            )
+            is_drawn = hasattr(forest, "bootstrap") and forest._n_samples_bootstrap
+            n_rows = forest._n_samples if is_drawn else 0
     require_bags(forest, table, n_rows)
     matrix, outputs = forest._validate_X_predict(table.native), target_columns(forest, y)
     mask = np.empty((len(forest.estimators_), n_rows), np.uint8)
@@ -83,9 +80,8 @@ def _drawn_rows(forest: Any) -> Iterator[Array]:
     for sampler, member in zip(forest.samplers_, forest.estimators_, strict=True):
         kept = sampler.sample_indices_
         if forest.bootstrap:
-            n_draws = (
-                round(member.tree_.weighted_n_node_samples[0]) if forest.max_samples else len(kept)
-            )
+            drawn = round(member.tree_.weighted_n_node_samples[0])
+            n_draws = drawn if forest.max_samples else len(kept)
             kept = kept[np.random.RandomState(member.random_state).randint(len(kept), size=n_draws)]
         yield kept
 
@@ -107,10 +103,8 @@ def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Arra
     # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
     is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
     if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
-        has_weights = (
-            getattr(forest, "_sample_weight", None) is not None or forest.class_weight is not None
-        )
-        return has_weights or not is_mean
+        weights = getattr(forest, "_sample_weight", None)
+        return weights is not None or forest.class_weight is not None or not is_mean
     # One mixture of the outputs tests them all.
     mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))
     means, expected = by_leaf(counts * (outputs @ mixture)) / masses, (values @ mixture)[is_leaf]

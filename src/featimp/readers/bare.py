@@ -42,31 +42,27 @@ def as_estimator(model: Any) -> Any:
             classes, n_features, names = LIBRARIES[kind_of(model)].describe(model)
     except Unreadable as error:
         raise FeatureImportanceError(str(error)) from error
-    fitted = {
-        "classes_": classes,
-        "n_features_in_": n_features,
-        "feature_names_in_": np.array(names, object) if names else None,
-    }
     estimator = BoosterRegressor(model) if classes is None else BoosterClassifier(model)
-    for name, value in fitted.items():
-        if value is not None:
-            setattr(estimator, name, value)
+    estimator.n_features_in_ = n_features
+    if classes is not None:
+        estimator.classes_ = classes
+    if names:
+        estimator.feature_names_in_ = np.array(names, object)
     return estimator
 
 
 def booster_task(model: Any) -> str | None:
     """For a booster whose objective is neither classes nor amounts: "ranking", "risk" or "time"."""
     model = model.booster if kind_of(model) in WRAPPERS else model
-    library = {name.partition(".")[0]: module for name, module in LIBRARIES.items()}.get(
-        kind_of(model).partition(".")[0]
-    )
+    by_package = {name.partition(".")[0]: module for name, module in LIBRARIES.items()}
+    library = by_package.get(kind_of(model).partition(".")[0])
     objective = library.objective(model) if library else ""
     return next((task for task, names in _TASKS.items() if re.fullmatch(names, objective)), None)
 
 
 @reads(WRAPPERS, holds="booster")
 def read_bare(model: Any, inputs: Inputs) -> Model:
-    parts: Model = LIBRARIES[kind_of(model.booster)].read(model, model.booster, inputs)
+    parts: Model = LIBRARIES[kind_of(model.booster)].read(model, inputs, model.booster)
     return parts
 
 

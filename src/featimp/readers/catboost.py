@@ -62,11 +62,8 @@ class _Trees:
 
 
 @reads(WRAPPERS)
-def read_wrapper(model: Any, inputs: Inputs) -> Model:
-    return read(model, model, inputs)
-
-
-def read(model: Any, booster: Any, inputs: Inputs) -> Model:
+def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
+    booster = model if booster is None else booster
     require_original(booster)
     if not booster.is_fitted():
         raise Unreadable("the model isn't fitted")
@@ -86,9 +83,8 @@ def read(model: Any, booster: Any, inputs: Inputs) -> Model:
     treatments = booster._object._get_nan_treatments()
     missing_left = np.array([treatments[column] != "AsTrue" for column in range(len(names))])
     feature = feature[split]
-    nodes = Nodes(
-        sizes, feature, threshold[split], left, right, leaves[leaf], missing_left[feature]
-    )
+    gaps = missing_left[feature]
+    nodes = Nodes(sizes, feature, threshold[split], left, right, leaves[leaf], gaps, None)
 
     def build(detailed: bool) -> _core.Forest:
         cover = booster.get_leaf_weights()[leaf] if detailed else None

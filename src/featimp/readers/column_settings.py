@@ -22,12 +22,9 @@ _EACH = """monotonic_cst monotone_constraints monotone_constraint mc monotonic f
 _SOME = """categorical_features categorical_feature cat_feature categorical_column cat_column
     cat_features text_features embedding_features ignored_features""".split()
 _SETS = ["interaction_cst", "interaction_constraints"]
-_OTHER = [
-    "forcedbins_filename",
-    "forcedsplits_filename",
-    "per_float_feature_quantization",
-    "feature_name",
-]
+_OTHER = """forcedbins_filename forcedsplits_filename per_float_feature_quantization
+    feature_name""".split()
+_POINTING = {*_EACH, *_SOME, *_SETS, *_OTHER}
 _HARMLESS = """class_weight class_weights class_names classes_count hidden_layer_sizes alphas Cs
     l1_ratio l1_ratios cv random_state objective loss_function eval_metric metric scoring priors
     quantile_alpha label_gain eval_at feature_range quantile_range callbacks verbose
@@ -69,15 +66,11 @@ def treats_columns_alike(model: Any, fit_params: Mapping[str, Any]) -> bool:
 def _is_neutral(name: str, value: Any) -> bool:
     if value is None or name in _HARMLESS or _is_automatic(value):
         return True
-    if name in (*_EACH, *_SOME, *_SETS, *_OTHER) or (
-        isinstance(value, str) and value == "precomputed"
-    ):
+    if name in _POINTING or (isinstance(value, str) and value == "precomputed"):
         return False
     if name == "eval_set":  # a library's own kind of table can't be given fewer columns
-        return all(
-            isinstance(pair, tuple | list)
-            for pair in (value if isinstance(value, list) else [value])
-        )
+        pairs = value if isinstance(value, list) else [value]
+        return all(isinstance(pair, tuple | list) for pair in pairs)
     if hasattr(value, "get_params"):
         return treats_columns_alike(value, {})
     return isinstance(value, str | Number | np.bool_ | type)
@@ -100,8 +93,9 @@ def for_copies(
         return np.flatnonzero(np.isin(sources, [position(c) for c in columns])).tolist()
 
     found: dict[str, Any] = {}
+    is_xgboost = "enable_categorical" in settings
     for name, given in settings.items():
-        if given is None or _is_automatic(given) or name not in (*_EACH, *_SOME, *_SETS, *_OTHER):
+        if given is None or _is_automatic(given) or name not in _POINTING:
             continue
         try:
             if name in _OTHER:
@@ -112,21 +106,14 @@ def for_copies(
             elif name in _SETS:
                 sets = [copies(list(columns)) for columns in value]
                 # XGBoost takes positions only as text.
-                found[name] = (
-                    str(sets)
-                    if isinstance(given, str) or "enable_categorical" in settings
-                    else sets
-                )
+                found[name] = str(sets) if isinstance(given, str) or is_xgboost else sets
             else:
                 if isinstance(value, Mapping):
                     by_position = {position(column): entry for column, entry in value.items()}
-                    value = [
-                        by_position.get(at, int(name == "feature_weights"))
-                        for at in range(len(names))
-                    ]
-                found[name] = (
-                    tuple if "enable_categorical" in settings and name.startswith("mono") else list
-                )(value[source] for source in sources)
+                    neutral = int(name == "feature_weights")
+                    value = [by_position.get(at, neutral) for at in range(len(names))]
+                kind = tuple if is_xgboost and name.startswith("mono") else list
+                found[name] = kind(value[source] for source in sources)
         except (LookupError, SyntaxError, TypeError, ValueError) as error:
             raise FeatureImportanceError(
                 f"estimator's {name}={given!r} can't be extended to shadow columns: {error}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +12,7 @@ from featimp.readers.encoding import unreadable_on_error, unreadable_state
 from featimp.readers.identity import is_classifier, kind_of, require_original
 
 Reader: TypeAlias = Callable[[Any, Inputs], Model]
+AnyReader = TypeVar("AnyReader", bound=Reader)
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,10 @@ class Family:
 FAMILIES: dict[str, Family] = {}
 
 
-def reads(kinds: Iterable[str], **facts: Any) -> Callable[[Reader], Reader]:
+def reads(kinds: Iterable[str], **facts: Any) -> Callable[[AnyReader], AnyReader]:
     """Enter a reader in the table, with the other fields of its `Family`."""
 
-    def enter(reader: Reader) -> Reader:
+    def enter(reader: AnyReader) -> AnyReader:
         FAMILIES.update(dict.fromkeys(kinds, Family(reader, **facts)))
         return reader
 

@@ -47,14 +47,10 @@ def replaced_method(model: Any, owner: type | None = None) -> str | None:
 
 def require_original(model: Any, owner: type | None = None) -> None:
     if name := replaced_method(model, owner):
-        cls = type(model)
-        is_subclass = cls is not library_class(model) and name not in vars(model)
-        if is_subclass and getattr_static(cls, name) is not getattr_static(
-            owner or library_class(model), name, None
-        ):
-            raise Unreadable(
-                f"there is no reader for the {name} of {cls.__module__}.{cls.__name__}"
-            )
+        cls, original = type(model), getattr_static(owner or library_class(model), name, None)
+        if name not in vars(model) and getattr_static(cls, name) is not original:
+            where = f"{cls.__module__}.{cls.__name__}"
+            raise Unreadable(f"there is no reader for the {name} of {where}")
         raise Unreadable(f"{cls.__name__}.{name} is patched")
 
 

@@ -51,13 +51,10 @@ class _Dump:
 
 
 @reads(WRAPPERS)
-def read_wrapper(model: Any, inputs: Inputs) -> Model:
+def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
     if getattr(model, "_other_params", {}).get("pred_early_stop"):
         raise Unreadable("pred_early_stop makes LightGBM skip trees for some rows")
-    return read(model, model.booster_, inputs)
-
-
-def read(model: Any, booster: Any, inputs: Inputs) -> Model:
+    booster = model.booster_ if booster is None else booster
     require_original(booster)
     n_iterations = booster.current_iteration()
     if booster.best_iteration > 0:

@@ -1,9 +1,9 @@
 """The nodes of many trees in shared arrays, so that a reader converts them all at once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featimp import _core
 from featimp.arrays import Array, Indices
@@ -20,7 +20,7 @@ class Nodes:
     right: Array
     values: Array
     missing_left: Array
-    sets: "CategorySets | None" = field(default=None, kw_only=True)
+    sets: "CategorySets | None"
 
     def trees(
         self, outputs: Array, gain: Array | None = None, cover: Array | None = None
@@ -58,9 +58,7 @@ class CategorySets:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def between(
-        self, start: int, stop: int
-    ) -> tuple[Indices, NDArray[np.uint32]] | tuple[None, None]:
+    def between(self, start: int, stop: int) -> tuple[Any, Any]:
         """`category_start` and `categories` for the tree that has this range of nodes."""
         first, last = self.nodes.searchsorted((start, stop))
         if first == last:

@@ -37,11 +37,8 @@ def read_own(model: Any, inputs: Inputs) -> Model:
 
 def fitted_labels(model: Any) -> Any:
     """The names of any model's columns, or None. Ours keep those that aren't text too."""
-    return (
-        model._encoding.labels
-        if kind_of(model) in MODELS
-        else getattr(model, "feature_names_in_", None)
-    )
+    is_ours = kind_of(model) in MODELS
+    return model._encoding.labels if is_ours else getattr(model, "feature_names_in_", None)
 
 
 def _out_of_bag(model: Any, table: Table, y: Array) -> Mask:

@@ -67,11 +67,9 @@ def _require_constant_start(start: Any) -> None:
 
 def _methods(model: Any, trees: Trees, vote: Function) -> Model:
     mean = inverse_link(model._loss)
-    return (
-        classifier(model, trees, mean, vote)
-        if is_classifier(model)
-        else {"predict": Link(trees, mean)}
-    )
+    if is_classifier(model):
+        return classifier(model, trees, mean, vote)
+    return {"predict": Link(trees, mean)}
 
 
 def _ties_to_second(raw: Array) -> Indices:

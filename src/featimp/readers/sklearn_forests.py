@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from featimp import _core
@@ -102,19 +101,11 @@ def convert_tree(
 ) -> _core.Tree:
     """The tree from views of its nodes. `columns` are those it was fitted on, if not all."""
     nodes = member.tree_.__getstate__()["nodes"]
-    feature, (category_start, categories) = nodes["feature"], _category_sets(nodes)
-    return _core.Tree(
-        feature if columns is None else np.asarray(columns, np.int64)[np.maximum(feature, 0)],
-        nodes["threshold"],
-        nodes["left_child"],
-        nodes["right_child"],
-        values,
-        nodes["missing_go_to_left"],
-        category_start,
-        categories,
-        output,
-        *(_gain_and_cover(nodes) if detailed else (None, 0.0, None)),
-    )
+    feature, sets = nodes["feature"], _category_sets(nodes)
+    feature = feature if columns is None else np.asarray(columns, np.int64)[np.maximum(feature, 0)]
+    splits = feature, nodes["threshold"], nodes["left_child"], nodes["right_child"]
+    details = _gain_and_cover(nodes) if detailed else (None, 0.0, None)
+    return _core.Tree(*splits, values, nodes["missing_go_to_left"], *sets, output, *details)
 
 
 def _gain_and_cover(nodes: Array) -> tuple[Floats, float, Floats]:
@@ -124,7 +115,7 @@ def _gain_and_cover(nodes: Array) -> tuple[Floats, float, Floats]:
     return np.maximum(gain, 0), float(cover[0]), cover
 
 
-def _category_sets(nodes: Array) -> tuple[Indices, NDArray[np.uint32]] | tuple[None, None]:
+def _category_sets(nodes: Array) -> tuple[Any, Any]:
     """From scikit-learn 1.10, a split's kind is 0 for a threshold and 1 for a set of codes."""
     if "split_kind" not in (nodes.dtype.names or ()):
         return None, None

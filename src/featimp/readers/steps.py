@@ -90,9 +90,7 @@ def _sources(step: Any, n_columns: int, labels: Labels) -> Indices:
 def _imputer_sources(step: Any, columns: Indices) -> Indices:
     # A column that was empty at fit has NaN for its statistic, and is dropped.
     kept = columns if step.keep_empty_features else columns[step.statistics_ == step.statistics_]
-    return (
-        np.concatenate([kept, columns[step.indicator_.features_]]) if step.add_indicator else kept
-    )
+    return np.append(kept, columns[step.indicator_.features_]) if step.add_indicator else kept
 
 
 def _column_transformer_sources(step: Any, labels: Labels) -> Indices:

@@ -33,11 +33,8 @@ _PLAIN = (
 
 
 @reads(WRAPPERS)
-def read_wrapper(model: Any, inputs: Inputs) -> Model:
-    return read(model, model.get_booster(), inputs)
-
-
-def read(model: Any, booster: Any, inputs: Inputs) -> Model:
+def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
+    booster = model.get_booster() if booster is None else booster
     require_original(booster)
     saved = _core.parse_ubjson(bytes(booster.save_raw("ubj")))
     learner = saved["learner"]

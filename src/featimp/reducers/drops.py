@@ -29,7 +29,7 @@ def reduce_shuffles(job: Job, groups: Sequence[Group], shuffle: Shuffle) -> list
     kept = {metric.method for metric in job.metrics if isinstance(metric, ColumnMetric)}
     lane_bytes = 8 * evaluator.n_rows * evaluator.n_outputs * len(kept)
     n_lanes = min(MAX_LANES, shuffle.n_repeats, max(1, job.budget // max(1, 2 * lane_bytes)))
-    group_bytes = n_lanes * lane_bytes + 8 * evaluator.n_rows * len(job.metrics) * job.with_errors
+    group_bytes = n_lanes * lane_bytes + 8 * evaluator.n_rows * len(job.metrics)
     limit = min(job.budget // max(1, group_bytes), MAX_ROW_CELLS // (n_lanes * evaluator.n_outputs))
     return [_Pass(job, run, shuffle).run(n_lanes) for run in disjoint_runs(groups, limit)]
 
@@ -40,11 +40,8 @@ class _Pass:
         self.group_of = group_numbers(job.evaluator.n_columns, groups)
         self.n_rows = job.evaluator.n_rows
         self.totals = {m: np.zeros((len(groups), shuffle.n_repeats)) for m in job.metrics}
-        self.credits = {
-            metric: np.zeros((self.n_rows, len(groups)))
-            for metric in job.metrics
-            if job.with_errors and metric.has_influence
-        }
+        credited = [metric for metric in job.metrics if metric.has_influence]
+        self.credits = {metric: np.zeros((self.n_rows, len(groups))) for metric in credited}
         self.row_metrics = [m for m in job.metrics if isinstance(m, RowMetric)]
         self.column_metrics = [m for m in job.metrics if isinstance(m, ColumnMetric)]
         self.own: dict[Method, Array] = {}
@@ -85,12 +82,10 @@ class _Pass:
                 own, shuffled = responses[metric.method]
                 bounds = np.arange(len(own) + 1) * (shuffled.shape[1] * shuffled.shape[2])
                 flat = shuffled.reshape(-1, shuffled.shape[3])
-                losses.append(
-                    metric.excess(tile.rows, flat, bounds, own).reshape(shuffled.shape[:3])
-                )
+                excess = metric.excess(tile.rows, flat, bounds, own)
+                losses.append(excess.reshape(tile.shape))
             # What isn't needed is freed here, for this thread's next tile to reuse.
-            for method in responses.keys() - kept:
-                responses[method] = responses[method][0], np.empty(0)
+            responses |= {m: (responses[m][0], np.empty(0)) for m in responses.keys() - kept}
             return tile, responses, losses
 
         def consume(done: tuple[Tile, Responses, list[Floats]]) -> None:
@@ -144,13 +139,9 @@ class _Pass:
         run_tasks(work, tiles, consume, thread_count(None) if is_threaded else 1)
 
     def _tally(self, metric: Metric, tile: Tile, losses: Floats, totals: Floats) -> None:
-        credits, donors = self.credits.get(metric), tile.donors
+        credits, donors = self.credits[metric][:, tile.groups], tile.donors
         if metric.groups is not None:  # no row has a part of its own in its group's score
             donors = np.broadcast_to(np.arange(self.n_rows, dtype=np.int32), donors.shape)
         _core.tally_losses(
-            losses,
-            tile.rows.start,
-            donors,
-            totals[tile.groups, tile.lanes],
-            None if credits is None else credits[:, tile.groups],
+            losses, tile.rows.start, donors, totals[tile.groups, tile.lanes], credits
         )

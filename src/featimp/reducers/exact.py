@@ -49,13 +49,11 @@ def _one_pass(job: Job, groups: list[Group]) -> list[Drops]:
 
     results = []
     for metric in metrics:
-        credits, errors = received.pop(metric), None
+        credits, evenly = received.pop(metric), np.full(n_rows, 1 / n_rows)
         values = _core.column_moments(credits)[0][:, None]
-        if job.with_errors:
-            for group, of_row in enumerate(levels.of_row):
-                jumps = donated[metric][levels.starts[group] : levels.starts[group + 1]]
-                credits[:, group] += jumps.cumsum()[of_row] / n_rows
-            evenly = np.full(n_rows, 1 / n_rows)
-            errors = sampling_errors(credits, values, metric, evenly, None, job.clusters)
+        for group, of_row in enumerate(levels.of_row):
+            jumps = donated[metric][levels.starts[group] : levels.starts[group + 1]]
+            credits[:, group] += jumps.cumsum()[of_row] / n_rows
+        errors = sampling_errors(credits, values, metric, evenly, None, job.clusters)
         results.append(job.drops(metric, np.concatenate(own_parts[metric.method]), values, errors))
     return results

@@ -1,6 +1,6 @@
 """What reducers are given, and what they return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -26,20 +26,15 @@ class Drops:
 
     @staticmethod
     def join(parts: "list[Drops]") -> "Drops":
-        first = parts[0]
         errors = [part.errors for part in parts if part.errors is not None]
         values = np.concatenate([part.values for part in parts])
-        joined = np.concatenate(errors) if errors else None
-        return Drops(first.baseline, values, joined, first.engine, first.reason)
+        return replace(parts[0], values=values, errors=np.concatenate(errors) if errors else None)
 
 
 @dataclass(frozen=True)
 class Job:
-    """An evaluator and its metrics. `clusters` matter only `with_errors`."""
-
     evaluator: Evaluator
     metrics: list[Metric]
-    with_errors: bool
     clusters: Indices | None
     advance: Advance
 

@@ -35,11 +35,20 @@ def compare(results: Mapping[str, Importances], *, level: float = 0.95) -> "Comp
     level : float
         The level of the confidence intervals.
 
+    Returns
+    -------
+    Comparison
+
     Examples
     --------
-    >>> comparison = compare({"MDI": mdi, "permutation": permutation})  # doctest: +SKIP
-    >>> comparison.unconfirmed  # doctest: +SKIP
-    ['passenger_id']
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> mdi = featimp.mean_decrease_impurity(forest)
+    >>> out_of_bag = featimp.oob_permutation_importance(forest, X, y, random_state=0)
+    >>> featimp.compare({"MDI": mdi, "out of bag": out_of_bag}).unconfirmed
+    ['x5']
     """
     expected = "results must be a dict from a label to an Importances"
     if not isinstance(results, Mapping):
@@ -59,7 +68,25 @@ def compare(results: Mapping[str, Importances], *, level: float = 0.95) -> "Comp
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Results side by side, as `compare` returns them. Features are ordered by their mean rank."""
+    """Results side by side, as `compare` returns them. Features are ordered by their mean rank.
+
+    Parameters
+    ----------
+    results : dict from a label to an `Importances`
+    level : float
+        The level of the confidence intervals.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> mdi = featimp.mean_decrease_impurity(forest)
+    >>> out_of_bag = featimp.oob_permutation_importance(forest, X, y, random_state=0)
+    >>> featimp.compare({"MDI": mdi, "out of bag": out_of_bag}).unconfirmed
+    ['x5']
+    """
 
     results: dict[str, Importances]
     level: float = 0.95
@@ -133,7 +160,7 @@ class Comparison:
     def _panels(self) -> list[Panel]:
         positions = {name: position for position, name in enumerate(self.feature_names)}
 
-        def spread(values: Floats, result: Importances) -> Floats:
+        def align(values: Floats, result: Importances) -> Floats:
             aligned = np.full(len(positions), np.nan)
             aligned[[positions[name] for name in result.feature_names]] = values
             return aligned
@@ -142,14 +169,9 @@ class Comparison:
         for label, result in self.results.items():
             panel = panel_of(result, self.level)
             ends = panel.interval
+            interval = ends and (align(ends[0], result), align(ends[1], result))
             panels.append(
-                replace(
-                    panel,
-                    label=label,
-                    mean=spread(panel.mean, result),
-                    interval=ends and (spread(ends[0], result), spread(ends[1], result)),
-                    is_markable=result.needs_confirming,
-                )
+                replace(panel, label=label, mean=align(panel.mean, result), interval=interval)
             )
         return panels
 
@@ -194,10 +216,6 @@ def _agreement(panels: list[Panel]) -> dict[tuple[str, str], float]:
     pairs = {}
     for one, other in combinations(panels, 2):
         shared = ~np.isnan(one.mean) & ~np.isnan(other.mean)
-        tau = (
-            stats.kendalltau(one.mean[shared], other.mean[shared])[0]
-            if shared.sum() > 1
-            else np.nan
-        )
-        pairs[one.label, other.label] = float(tau)
+        both = one.mean[shared], other.mean[shared]
+        pairs[one.label, other.label] = stats.kendalltau(*both)[0] if shared.sum() > 1 else np.nan
     return pairs

@@ -78,6 +78,17 @@ class Importances:
         Whether a useless feature gets 0, without which there are no p-values.
     needs_confirming : bool
         Whether noise gets a share too, so that `compare` looks for held-out support.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> forest = featimp.RandomForestRegressor(50, random_state=0).fit(X, y)
+    >>> result = featimp.oob_permutation_importance(forest, X, y, random_state=0)
+    >>> low, high = result.confidence_interval()
+    >>> bool(0 < low[3] < result["x3"].mean < high[3])
+    True
     """
 
     feature_names: list[str]
@@ -157,11 +168,7 @@ class Importances:
         The columns are feature, mean, std and stderr, then ci_low, ci_high and p_holm where the
         result has them.
         """
-        columns = {
-            "mean": self._summary.mean,
-            "std": self._summary.std,
-            "stderr": self._summary.stderr,
-        }
+        columns = dict(vars(self._summary))
         if isinstance(self.uncertainty, Uncertainty):
             columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
             if self.zero_is_no_effect:
@@ -258,7 +265,8 @@ def panel_of(result: Importances, level: float) -> Panel:
         interval = result.confidence_interval(level)
         note = f"{interval_name(level)} {result.uncertainty.description}"
     mean, note = result.importances_mean, note.rstrip(".")
-    return Panel(result.quantity, mean, interval, level, note, result.zero_is_no_effect)
+    kind = result.zero_is_no_effect, result.needs_confirming
+    return Panel(result.quantity, mean, interval, level, note, *kind)
 
 
 def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Frame:

@@ -28,8 +28,8 @@ class Panel:
     level: float
     interval_note: str
     zero_is_no_effect: bool
+    is_markable: bool
     label: str = ""
-    is_markable: bool = False
 
     def span(self, rows: Indices) -> tuple[float, float]:
         """The range that holds zero and all that is finite in these rows."""

@@ -5,8 +5,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from math import inf
-from time import monotonic
 from typing import TypeAlias
 
 from tqdm import tqdm
@@ -14,7 +12,6 @@ from tqdm import tqdm
 Advance: TypeAlias = Callable[[float], object]
 
 DELAY_SECONDS = 2.0
-_REDRAW_SECONDS = 0.1
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
@@ -26,59 +23,8 @@ class _Bar(tqdm):  # type: ignore[misc]
 _Bar.set_lock(threading.RLock())
 
 
-class _Meter:
-    """Counts work from any thread. The bar is made when first due, so short calls skip it."""
-
-    def __init__(self, total: float, description: str, progress: bool | None) -> None:
-        self.total, self.description, self.is_forced = total, description, bool(progress)
-        self.done = 0.0
-        self.started = monotonic()
-        self.due = self.started + (DELAY_SECONDS if progress is None else 0 if progress else inf)
-        self.bar: _Bar | None = None
-        self.drawing = threading.Lock()
-
-    def advance(self, work: float) -> None:
-        self.done += work
-        if monotonic() >= self.due and self.drawing.acquire(blocking=False):
-            try:
-                self._draw()
-            finally:
-                self.drawing.release()
-
-    def tick(self, _work: float) -> None:
-        """Work in a nested call isn't counted, but keeps the clock on the bar running."""
-        self.advance(0)
-
-    def close(self) -> None:
-        with self.drawing:
-            self.due = inf
-            if self.bar is not None:
-                self.bar.n = min(self.done, self.total)
-                self.bar.close()
-
-    def _draw(self) -> None:
-        if self.due == inf or (self.bar is None and not (self.is_forced or _is_watched())):
-            self.due = inf
-            return
-        done = min(self.done, self.total)
-        if self.bar is None:
-            self.bar = _Bar(
-                desc=self.description,
-                total=self.total,
-                initial=done,
-                bar_format=_FORMAT,
-                leave=self.is_forced,
-            )
-            # The time and the rate count from the start of the work, not of the bar.
-            self.bar.initial = 0
-            self.bar.start_t -= monotonic() - self.started
-        self.bar.n = done
-        self.bar.refresh()
-        self.due = monotonic() + _REDRAW_SECONDS
-
-
 # One bar in a process at a time: nested calls may run on threads that know nothing of their caller.
-_shown: dict[str, _Meter] = {}
+_shown: dict[str, _Bar] = {}
 
 
 @contextmanager
@@ -88,17 +34,18 @@ def progress_bar(total: float, description: str, progress: bool | None) -> Itera
     None shows a bar after two seconds on a terminal or in a notebook, True at once and anywhere,
     and False never. Inside another call, only that call's bar shows.
     """
-    on_worker = threading.current_thread().name.startswith("featimp")
-    meter = _Meter(total, description, False if on_worker else progress)
-    try:
-        outer = _shown.setdefault("meter", meter)
-        if outer is meter:
-            meter.advance(0)
-        yield meter.advance if outer is meter else outer.tick
-    finally:
-        if _shown.get("meter") is meter:
-            _shown.clear()
-            meter.close()
+    is_inner = bool(_shown) or threading.current_thread().name.startswith("featimp")
+    is_on = not is_inner and (_is_watched() if progress is None else progress)
+    looks = {"bar_format": _FORMAT, "leave": bool(progress), "miniters": 0, "smoothing": 0}
+    delay = 0 if progress else DELAY_SECONDS
+    with _Bar(desc=description, total=total, disable=not is_on, delay=delay, **looks) as bar:
+        try:
+            outer = _shown.setdefault("bar", bar)
+            # Work in a nested call isn't counted, but keeps the clock on the bar running.
+            yield lambda work: outer.update(min(work, total - bar.n) if outer is bar else 0)
+        finally:
+            if _shown.get("bar") is bar:
+                _shown.clear()
 
 
 def _is_watched() -> bool:

@@ -9,6 +9,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from featimp._core import Average, Loss
 from featimp.arrays import Array
+from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Method
@@ -31,7 +32,7 @@ from featimp.scoring.metrics import (
 )
 from featimp.scoring.scorers import Scorer
 from featimp.scoring.target import Classes, Target
-from featimp.scoring.views import View, aligned, answer, class_view, missing_method
+from featimp.scoring.views import View, aligned, answer, class_view
 
 _CLASS_LOSSES = {
     "accuracy": Loss.MISMATCH,
@@ -68,7 +69,10 @@ def bind(
     if view is None:
         if caller.classes is None and any(map(caller.offers, scorer.methods)):
             return None
-        raise missing_method(scorer, caller.model)
+        raise FeatureImportanceError(
+            f"scoring {scorer.name!r} needs a model with {' or '.join(scorer.methods)}, "
+            f"got {type(caller.model).__name__}"
+        )
     if view.classes is not None:
         # One-against-one scores aren't a value per class.
         if view.form == "decision_function" and len(view.classes) > 2:
@@ -90,11 +94,8 @@ def bind(
 def _own_view(scorer: Scorer, caller: Caller) -> View | None:
     """The model's output as it is."""
     if caller.is_bare and caller.classes is not None and scorer.methods == ("predict",):
-        return View(
-            bare.LIBRARIES[kind_of(caller.original)].own_method(caller.original),
-            "predict",
-            links.second_of_two,
-        )
+        own = bare.LIBRARIES[kind_of(caller.original)].own_method(caller.original)
+        return View(own, "predict", links.second_of_two)
     method = cast(Method | None, next(filter(caller.offers, scorer.methods), None))
     return method and View(method, method, classes=caller.classes)
 
@@ -103,9 +104,8 @@ def _for_labels(scorer: Scorer, view: View, target: Target, labels: Array) -> Me
     """A named scorer of classes. A fold's model may know only some, and gives the others none."""
     assert view.classes is not None
     if view.form != "predict" and len(view.classes) == len(labels) == 2:
-        view = replace(
-            view, classes=labels[view.classes.argsort().argsort()]
-        )  # no label is compared
+        # No label is compared.
+        view = replace(view, classes=labels[view.classes.argsort().argsort()])
     assert view.classes is not None
     classes = Classes(view.classes, labels)
     view = aligned(view, classes)
@@ -134,9 +134,8 @@ def _for_classes(scorer: Scorer, view: View, target: Target, classes: Classes) -
         return Ranking(view, target, False, codes, 1)
     # These take the label 1 as positive, wherever it sorts.
     if name in _RECALL_PARTS and 1 in labels:
-        return Confusion(
-            view, target, (Average.BINARY, _RECALL_PARTS[name]), classes, labels.index(1)
-        )
+        kind = Average.BINARY, _RECALL_PARTS[name]
+        return Confusion(view, target, kind, classes, labels.index(1))
     if name == "average_precision" and 1 in labels and is_complete:
         return Ranking(view, target, True, codes, labels.index(1))
     return None

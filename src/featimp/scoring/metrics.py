@@ -53,32 +53,30 @@ class RowMetric(Metric):
         if self.is_regression:
             self.tolerance *= min(map(_typical_deviation, truth.T))
 
-    def excess(self, rows: slice, responses: Array, bounds: Indices, own: Array | None) -> Floats:
+    def excess(
+        self, rows: slice, responses: Array, bounds: Indices, own: Array | None, scales: Any = None
+    ) -> Floats:
         """The weighted loss of each response, less that of its row's own response."""
-        responses, own = (
-            self.view.convert(responses),
-            own if own is None else self.view.convert(own),
-        )
-        if self.is_regression:
-            _check_outputs(responses, self.truth)
-        elif own is None and self.view.form == "predict_proba":
+        responses = np.ascontiguousarray(self.view.convert(responses))
+        if own is not None:
+            own = np.ascontiguousarray(self.view.convert(own), responses.dtype)
+        elif self.view.form == "predict_proba":
             as_probabilities(responses, self.method)
-        out = np.empty(len(responses))
-        _core.excess_losses(
-            self.loss,
-            np.ascontiguousarray(responses),
-            bounds,
-            None if own is None else np.ascontiguousarray(own, responses.dtype),
-            self.truth[rows],
-            self.scales,
-            self.target.shares[rows],
-            out,
-        )
+        if self.is_regression and responses.shape[1] != self.truth.shape[1]:
+            raise PredictionCountError(
+                f"predict must return as many outputs as y has ({self.truth.shape[1]}), "
+                f"got {responses.shape[1]}"
+            )
+        truth, shares, out = self.truth[rows], self.target.shares[rows], np.empty(len(responses))
+        scales = self.scales if scales is None else scales
+        _core.excess_losses(self.loss, responses, bounds, own, truth, scales, shares, out)
         return out
 
+    def losses(self, response: Array, scales: Floats | None = None) -> Floats:
+        return self.excess(slice(None), response, np.arange(len(response) + 1), None, scales)
+
     def score(self, response: Array) -> float:
-        bounds = np.arange(len(response) + 1, dtype=np.int64)
-        return self.best - float(self.excess(slice(None), response, bounds, None).sum())
+        return self.best - float(self.losses(response).sum())
 
 
 class ColumnMetric(Metric):
@@ -104,20 +102,12 @@ class Confusion(ColumnMetric):
         positive: int = 0,
     ) -> None:
         super().__init__(view, target)
-        (self.average, self.recall_part), self.positive = kind, positive
+        self.kind, self.positive = kind, positive
         self.codes, self.n_classes = classes.codes(target), len(classes.all)
 
     def measure(self, response: Array, influence: Floats) -> float:
-        return _core.confusion_score(
-            self.average,
-            self.recall_part,
-            self.codes,
-            self.view.convert(response)[:, 0],
-            self.target.shares,
-            self.n_classes,
-            self.positive,
-            influence,
-        )
+        rows = self.codes, self.view.convert(response)[:, 0], self.target.shares, self.n_classes
+        return _core.confusion_score(self.kind[0], self.kind[1], *rows, self.positive, influence)
 
 
 class Ranking(ColumnMetric):
@@ -169,15 +159,20 @@ class OneVsRest(ColumnMetric):
 
 
 class RootMeanSquare(ColumnMetric):
+    """Minus the mean over outputs of each one's root mean squared error."""
+
     def __init__(self, squares: RowMetric) -> None:
         super().__init__(squares.view, squares.target)
-        self.tolerance = squares.tolerance
+        self.tolerance, self.squares = squares.tolerance, squares
 
     def measure(self, response: Array, influence: Floats) -> float:
-        truth, response = self.target.numbers, self.view.convert(response)
-        _check_outputs(response, truth)
-        predicted = np.ascontiguousarray(response, np.float64)
-        return _core.negated_rmse(truth, predicted, self.target.shares, influence)
+        influence[:], score, n_outputs = 0, 0.0, len(self.squares.scales)
+        for scales in np.eye(n_outputs):
+            losses = self.squares.losses(response, scales)
+            mean = float(losses.sum())
+            score -= mean**0.5 / n_outputs
+            influence -= (losses - self.target.shares * mean) / (2 * n_outputs * mean**0.5 or 1)
+        return score
 
 
 class GroupMean(ColumnMetric):
@@ -208,19 +203,16 @@ class Concordance(ColumnMetric):
         is_event, times = _survival_times(target)
         # A row that is censored at the time of an event is known to have outlived it.
         stages = 2 * np.unique(times, return_inverse=True)[1].astype(np.int64) + ~is_event
-        self.order, self.sign = stages.argsort(), -1.0 if predicts_time else 1.0
-        self.rows = (
-            stages[self.order],
-            is_event[self.order].view(np.uint8),
-            target.shares[self.order],
-        )
+        self.order, self.sign = stages.argsort(), np.float64(-1 if predicts_time else 1)
+        self.rows: Any = [
+            each[self.order] for each in (stages, is_event.view(np.uint8), target.shares)
+        ]
 
     def measure(self, response: Array, influence: Floats) -> float:
-        risks = one_column(self.view.convert(response), "predict")[self.order] * np.float64(
-            self.sign
-        )
+        risks = one_column(self.view.convert(response), "predict")[self.order] * self.sign
         order, by_stage = risks.argsort().astype(np.int64, copy=False), np.empty(len(risks))
-        score = _core.concordance(risks, order, *self.rows, 1e-8, by_stage)
+        stages, is_event, shares = self.rows
+        score = _core.concordance(risks, order, stages, is_event, shares, 1e-8, by_stage)
         influence[self.order] = by_stage
         return score
 
@@ -260,9 +252,7 @@ class Delegated(ColumnMetric):
         answer, form, classes = self.view.convert(response), self.view.form, self.view.classes
         if classes is not None and form == "predict":
             answer = classes[answer]
-        elif (
-            classes is not None and answer.shape[1] == 1 < len(classes) and form == "predict_proba"
-        ):
+        elif classes is not None and form == "predict_proba" and answer.shape[1] < len(classes):
             answer = np.column_stack([1 - answer, answer])
         elif form == "decision_function" and answer.shape[1] == 2:
             answer = answer[:, 1:]
@@ -299,11 +289,3 @@ def _typical_deviation(truth: Floats) -> float:
     """The median distance from the median, among the rows that aren't on it."""
     distances = np.abs(truth - np.median(truth))
     return float(np.median(distances[distances > 0])) if distances.any() else 0.0
-
-
-def _check_outputs(response: Array, truth: Floats) -> None:
-    if response.shape[1] != truth.shape[1]:
-        raise PredictionCountError(
-            f"predict must return as many outputs as y has ({truth.shape[1]}), "
-            f"got {response.shape[1]}"
-        )

@@ -62,20 +62,13 @@ def is_several(scoring: Scoring | Scorings) -> bool:
 
 
 def as_scorers(scoring: Scoring | Scorings, default: Callable[[], Scorer]) -> list[Scorer]:
-    named: list[tuple[str | None, Scoring]]
+    items: Any = sorted(scoring) if isinstance(scoring, set) else scoring
+    items = (
+        items.values() if isinstance(items, Mapping) else items if is_several(items) else [items]
+    )
+    scorers = [default() if item is None else as_scorer(item) for item in items]
     if isinstance(scoring, Mapping):
-        named = list(scoring.items())
-    elif isinstance(scoring, list | tuple | set):
-        named = [
-            (None, item) for item in (sorted(scoring) if isinstance(scoring, set) else scoring)
-        ]
-    else:
-        named = [(None, scoring)]
-    scorers = [default() if item is None else as_scorer(item) for _, item in named]
-    scorers = [
-        scorer if name is None else replace(scorer, name=str(name))
-        for (name, _), scorer in zip(named, scorers, strict=True)
-    ]
+        scorers = [replace(s, name=str(name)) for name, s in zip(scoring, scorers, strict=True)]
     names = [scorer.name for scorer in scorers]
     if not names or len(set(names)) < len(names):
         raise FeatureImportanceError(f"scoring must have one or more distinct names, got {names}")
@@ -100,9 +93,7 @@ def as_scorer(scoring: Any) -> Scorer:
             "scoring must be a callable, 'concordance' or one of "
             f"sklearn.metrics.get_scorer_names(), got {scoring!r}"
         )
-    if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and (
-        inspect.isfunction(scoring)
-    ):
+    if inspect.isfunction(scoring) and scoring.__module__.startswith("sklearn.metrics._"):
         raise FeatureImportanceError(
             f"scoring must take (model, X, y), got the metric {scoring.__name__}: "
             "wrap it in sklearn.metrics.make_scorer"
@@ -131,9 +122,8 @@ def _from_metric(name: str, scorer: Any, standard: str | None, best: float | Non
     function, methods = scorer._score_func, _methods(scorer)
     is_of_labels = getattr(function, "__module__", "") == accuracy_score.__module__
     compares_classes = is_of_labels or bool(set(methods) - {"predict"})
-    return Scorer(
-        name, scorer, standard, methods, best, compares_classes, accepts_weights(function)
-    )
+    is_weighted = accepts_weights(function)
+    return Scorer(name, scorer, standard, methods, best, compares_classes, is_weighted)
 
 
 def _called_by_name(model: Any, X: Any, y: Any) -> float:

@@ -19,7 +19,27 @@ _REFUSALS = (AttributeError, BufferError, OverflowError, TypeError, ValueError)
 
 
 def accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
-    """The weighted share of rows whose predicted label is right."""
+    """The weighted share of rows whose predicted label is right.
+
+    Parameters
+    ----------
+    y : array-like
+        The true labels.
+    predicted : array-like
+        The predicted labels.
+    sample_weight : array-like, optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from featimp import kernels
+    >>> kernels.accuracy(np.array([0, 1, 1, 1]), np.array([0, 1, 1, 0]))
+    0.75
+    """
     try:
         _refuse_masks(y, predicted, sample_weight)
         score = _core.match_labels(y, predicted, sample_weight, None)
@@ -33,7 +53,28 @@ def accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
 
 
 def f1(y: Any, predicted: Any, sample_weight: Any = None, *, positive: Any = 1) -> float:
-    """The weighted F1 of the label `positive` against the rest; 0 where it never occurs."""
+    """The weighted F1 of the label `positive` against the rest; 0 where it never occurs.
+
+    Parameters
+    ----------
+    y : array-like
+        The true labels.
+    predicted : array-like
+        The predicted labels.
+    sample_weight : array-like, optional
+    positive : label
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from featimp import kernels
+    >>> kernels.f1(np.array([0, 1, 1, 1]), np.array([0, 1, 1, 0]))
+    0.8
+    """
     try:
         _refuse_masks(y, predicted, sample_weight)
         score = _core.match_labels(y, predicted, sample_weight, positive.__index__())
@@ -50,7 +91,24 @@ def f1(y: Any, predicted: Any, sample_weight: Any = None, *, positive: Any = 1) 
 def neg_log_loss(y: Any, probabilities: Any, sample_weight: Any = None) -> float:
     """The weighted mean log probability of the true class, clipped as scikit-learn clips it.
 
-    `probabilities` is P(y = 1), or has a column per class; `y` holds the classes 0, 1, ...
+    Parameters
+    ----------
+    y : array-like
+        The classes, as 0, 1, ...
+    probabilities : array-like
+        P(y = 1), or a column per class.
+    sample_weight : array-like, optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from featimp import kernels
+    >>> round(kernels.neg_log_loss(np.array([0, 1]), np.array([0.5, 0.5])), 3)
+    -0.693
     """
     try:
         _refuse_masks(y, probabilities, sample_weight)
@@ -79,12 +137,9 @@ def _refuse_masks(first: Any, second: Any, third: Any) -> None:
 
 def _labels(values: Any, name: str, y: Any) -> Array:
     length = len(y) if hasattr(y, "__len__") and getattr(y, "shape", None) != () else 0
-    if (
-        type(values) is np.ndarray
-        and values.dtype.kind in "biu"
-        and values.shape == (length or -1,)
-    ):
-        return values  # these can hold nothing wrong
+    is_whole = type(values) is np.ndarray and values.dtype.kind in "biu"
+    if is_whole and values.shape == (length or -1,):
+        return np.asarray(values)  # these can hold nothing wrong
     return one_column(as_target(values, length, name), name)
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from featimp.arrays import Array
-from featimp.errors import FeatureImportanceError, PredictionCountError
+from featimp.errors import PredictionCountError
 from featimp.inputs.table import Table
 from featimp.inputs.vectors import locate_labels
 from featimp.models import links
@@ -113,10 +113,3 @@ def _decide(classes: Array, numbers: Array) -> Array:
     if could_be_labels and (len(classes) > 2 or np.isin(numbers, classes).all()):
         return locate_labels(numbers, classes, "predict")
     return _likeliest(_chances(classes, numbers))
-
-
-def missing_method(scorer: Scorer, model: Any) -> FeatureImportanceError:
-    return FeatureImportanceError(
-        f"scoring {scorer.name!r} needs a model with {' or '.join(scorer.methods)}, "
-        f"got {type(model).__name__}"
-    )

@@ -70,14 +70,18 @@ class PurgedKFold(PurgedSplitter):
     ----------
     n_splits : int
         The number of folds.
-    start, end : array-like of numbers or datetimes
-        For each row of X, by position, the first and last moment that its label depends on.
+    start : array-like of numbers or datetimes
+        For each row of X, by position, the first moment that its label depends on.
+    end : array-like of numbers or datetimes
+        The last such moment.
     embargo : float or timedelta
-        What else to drop after the window: `ceil(embargo * n)` rows (and any that share the
+        What else to drop after a test window: `ceil(embargo * n)` rows (and any that share the
         last one's start), or the rows that start within that time.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from featimp import PurgedKFold
     >>> start = np.arange(12)
     >>> for train, test in PurgedKFold(3, start=start, end=start + 3).split():
     ...     print(train, test)
@@ -93,11 +97,21 @@ class PurgedKFold(PurgedSplitter):
 class PurgedWalkForward(PurgedSplitter):
     """Test each fold with a model trained only on labels that ended before the fold began.
 
-    The rows are cut into `n_splits + 1` folds, and the first is never tested. The parameters are
-    those of `PurgedKFold`. An embargo follows the test window, so here it has nothing to remove.
+    Parameters
+    ----------
+    n_splits : int
+        The rows are cut into one more fold than this, and the first is never tested.
+    start : array-like of numbers or datetimes
+        For each row of X, by position, the first moment that its label depends on.
+    end : array-like of numbers or datetimes
+        The last such moment.
+    embargo : float or timedelta
+        It follows the test window, so here it has nothing to remove.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from featimp import PurgedWalkForward
     >>> start = np.arange(12)
     >>> for train, test in PurgedWalkForward(2, start=start, end=start + 3).split():
     ...     print(train, test)
@@ -115,11 +129,26 @@ class CombinatorialPurgedKFold(PurgedSplitter):
     """Test every choice of `n_test_splits` out of `n_splits` folds, in lexicographic order.
 
     Adjacent test folds are purged as one block. Each fold is tested `n_paths` times, so the test
-    predictions make up that many complete histories: see `paths` and `assemble_paths`. The other
-    parameters are those of `PurgedKFold`.
+    predictions make up that many complete histories: see `paths` and `assemble_paths`.
+
+    Parameters
+    ----------
+    n_splits : int
+        The number of folds.
+    n_test_splits : int
+        The number of folds that each split tests.
+    start : array-like of numbers or datetimes
+        For each row of X, by position, the first moment that its label depends on.
+    end : array-like of numbers or datetimes
+        The last such moment.
+    embargo : float or timedelta
+        What else to drop after a test window: `ceil(embargo * n)` rows (and any that share the
+        last one's start), or the rows that start within that time.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from featimp import CombinatorialPurgedKFold
     >>> start = np.arange(40)
     >>> cv = CombinatorialPurgedKFold(4, 2, start=start, end=start + 3)
     >>> cv.get_n_splits(), cv.n_paths

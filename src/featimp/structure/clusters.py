@@ -59,6 +59,14 @@ def cluster_features(
     dict
         From a name such as "age + 2 more" to the group's column names, or to positions if the
         columns have no names. Every column is in exactly one group.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> featimp.cluster_features(X[:, [0, 0, 1]])
+    {'x0 + 1 more': [0, 1], 'x2': [2]}
     """
     if method not in ("hierarchical", "onc"):
         raise FeatureImportanceError(f"method must be 'hierarchical' or 'onc', got {method!r}")

@@ -28,8 +28,24 @@ class RankCorrelation(NamedTuple):
 def orthogonal_features(X: Any, *, variance: float = 0.95) -> Floats:
     """The fewest principal components of the standardised columns that hold a share `variance`.
 
-    Returns an array of rows by components, the largest first, each signed so that its largest
-    loading is positive. Constant columns contribute nothing. X must have no gaps.
+    Parameters
+    ----------
+    X : array, list of rows, frame or sparse matrix
+        With no gaps. Constant columns contribute nothing.
+    variance : float
+
+    Returns
+    -------
+    ndarray of rows by components
+        The largest first, each signed so that its largest loading is positive.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> featimp.orthogonal_features(X[:, [0, 0, 1]]).shape
+    (300, 2)
     """
     standard = standardise(_finite_matrix(as_table(X)))
     _, axes, scores = _principal_axes(standard, variance)
@@ -37,11 +53,7 @@ def orthogonal_features(X: Any, *, variance: float = 0.95) -> Floats:
 
 
 def pca_rank_correlation(
-    X: Any,
-    importances: Any,
-    *,
-    variance: float = 0.95,
-    feature_names: Iterable[Any] | None = None,
+    X: Any, importances: Any, *, variance: float = 0.95, feature_names: Iterable[Any] | None = None
 ) -> RankCorrelation:
     """Correlate importances with 1 / rank by PCA loading.
 
@@ -63,6 +75,13 @@ def pca_rank_correlation(
     -------
     RankCorrelation
         `weighted_kendall` (in which the top ranks count most), `spearman`, `kendall`, `pearson`.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> X = [[3, 0], [0, 1], [-3, 0], [0, -1]]
+    >>> featimp.pca_rank_correlation(X, [0.9, 0.1]).kendall
+    1.0
     """
     table = as_table(X)
     columns, values = _match_columns(table, importances, feature_names)

@@ -1,4 +1,4 @@
-"""The six estimators. They follow scikit-learn's, in parameter names and in defaults."""
+"""The six estimators. Their parameters are some of scikit-learn's, with the same defaults."""
 
 import warnings
 from collections.abc import Callable
@@ -42,10 +42,53 @@ class SingleTree(TreeModel):
 
 @dataclass(eq=False, repr=False)
 class DecisionTreeClassifier(SingleTree, TreeClassifier):
-    """One exact classification tree, on Gini impurity or on entropy in bits.
+    """One exact classification tree.
 
-    `max_depth=0` gives the root alone. NaN goes to whichever
-    side scores better, and category and string columns are split as unordered sets.
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : {"gini", "entropy", "log_loss"}
+        The last two are the same: entropy in bits.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies each row's weight.
+    splitter : {"best", "random"}
+        "random" draws one threshold for each feature tried.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    classes_, n_classes_ : ndarray, int
+        The sorted labels, and their number.
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.DecisionTreeClassifier(random_state=0).fit(X, y > 14)
+    >>> model.predict(X).shape
+    (300,)
     """
 
 
@@ -53,7 +96,46 @@ class DecisionTreeClassifier(SingleTree, TreeClassifier):
 class DecisionTreeRegressor(SingleTree, TreeRegressor):
     """One exact regression tree, on weighted squared error summed over the outputs.
 
-    Parameters and inputs are as for `DecisionTreeClassifier`.
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : "squared_error"
+    splitter : {"best", "random"}
+        "random" draws one threshold for each feature tried.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.DecisionTreeRegressor(random_state=0).fit(X, y)
+    >>> model.predict(X).shape
+    (300,)
     """
 
 
@@ -110,9 +192,62 @@ class Ensemble(TreeModel):
 class RandomForestClassifier(Ensemble, TreeClassifier):
     """Exact classification trees on bootstrap samples, whose class shares are averaged.
 
-    It takes the inputs of `DecisionTreeClassifier`. `n_jobs=None`
-    uses every core, and the forest is the same for any number. `progress=None` shows a bar on a
-    terminal or in a notebook once the fit has run for two seconds.
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : {"gini", "entropy", "log_loss"}
+        The last two are the same: entropy in bits.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies each row's weight.
+    bootstrap : bool
+        Whether each tree draws its rows with replacement.
+    max_samples : int or float, optional
+        The count or share of rows that a bootstrap draws.
+    oob_score : bool or callable
+        Whether to score the out-of-bag rows, or a function `(y, predicted)` to do it by.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    classes_, n_classes_ : ndarray, int
+        The sorted labels, and their number.
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+    estimators_ : list of trees
+    oob_score_, oob_decision_function_ : float, ndarray
+        With `oob_score`.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.RandomForestClassifier(random_state=0).fit(X, y > 14)
+    >>> model.predict(X).shape
+    (300,)
     """
 
     max_features: float | str | None = "sqrt"
@@ -122,7 +257,60 @@ class RandomForestClassifier(Ensemble, TreeClassifier):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RandomForestRegressor(Ensemble, TreeRegressor):
-    """Exact regression trees on bootstrap samples, averaged. See `RandomForestClassifier`."""
+    """Exact regression trees on bootstrap samples, averaged.
+
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : "squared_error"
+    bootstrap : bool
+        Whether each tree draws its rows with replacement.
+    max_samples : int or float, optional
+        The count or share of rows that a bootstrap draws.
+    oob_score : bool or callable
+        Whether to score the out-of-bag rows, or a function `(y, predicted)` to do it by.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+    estimators_ : list of trees
+    oob_score_, oob_prediction_ : float, ndarray
+        With `oob_score`.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.RandomForestRegressor(random_state=0).fit(X, y)
+    >>> model.predict(X).shape
+    (300,)
+    """
 
     max_features: float | str | None = 1.0
 
@@ -133,7 +321,62 @@ class RandomForestRegressor(Ensemble, TreeRegressor):
 class ExtraTreesClassifier(Ensemble, TreeClassifier):
     """Classification trees that draw one threshold per candidate feature, and keep the best.
 
-    Each tree sees every row unless `bootstrap=True`. Otherwise as `RandomForestClassifier`.
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : {"gini", "entropy", "log_loss"}
+        The last two are the same: entropy in bits.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies each row's weight.
+    bootstrap : bool
+        Whether each tree draws its rows with replacement.
+    max_samples : int or float, optional
+        The count or share of rows that a bootstrap draws.
+    oob_score : bool or callable
+        Whether to score the out-of-bag rows, or a function `(y, predicted)` to do it by.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    classes_, n_classes_ : ndarray, int
+        The sorted labels, and their number.
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+    estimators_ : list of trees
+    oob_score_, oob_decision_function_ : float, ndarray
+        With `oob_score`.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.ExtraTreesClassifier(random_state=0).fit(X, y > 14)
+    >>> model.predict(X).shape
+    (300,)
     """
 
     max_features: float | str | None = "sqrt"
@@ -144,7 +387,60 @@ class ExtraTreesClassifier(Ensemble, TreeClassifier):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ExtraTreesRegressor(Ensemble, TreeRegressor):
-    """Regression trees with random thresholds, averaged. See `ExtraTreesClassifier`."""
+    """Regression trees that draw one threshold per candidate feature, and keep the best.
+
+    NaN goes to whichever side scores better, and category and text columns are split as sets.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float
+        The count or share of rows that a node needs to be split.
+    min_samples_leaf : int or float
+        The count or share of rows that each leaf keeps.
+    min_weight_fraction_leaf : float
+        The share of the weight that each leaf keeps.
+    min_impurity_decrease : float
+        The least weighted drop in impurity that is worth a split.
+    random_state : int or RandomState, optional
+        The trees are the same for any number of threads.
+    n_jobs : int, optional
+        Threads. None is every core.
+    criterion : "squared_error"
+    bootstrap : bool
+        Whether each tree draws its rows with replacement.
+    max_samples : int or float, optional
+        The count or share of rows that a bootstrap draws.
+    oob_score : bool or callable
+        Whether to score the out-of-bag rows, or a function `(y, predicted)` to do it by.
+    progress : bool, optional
+        None shows a bar on a terminal or in a notebook after two seconds.
+    max_features : int, float, "sqrt", "log2" or None
+        The count or share of features that each split tries. None is all.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray
+        The mean decrease in impurity, which adds up to 1.
+    n_features_in_, n_outputs_, max_features_ : int
+    feature_names_in_ : ndarray of str
+        After a fit on a frame with text labels.
+    estimators_ : list of trees
+    oob_score_, oob_prediction_ : float, ndarray
+        With `oob_score`.
+
+    Examples
+    --------
+    >>> import featimp
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(300, 6, random_state=0)
+    >>> model = featimp.ExtraTreesRegressor(random_state=0).fit(X, y)
+    >>> model.predict(X).shape
+    (300,)
+    """
 
     max_features: float | str | None = 1.0
     bootstrap: bool = False

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from featimp import _core
 from featimp.arrays import Floats
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.vectors import is_count
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import map_tasks, run_tasks, slices
 from featimp.trees.ranked import Sample
@@ -39,7 +40,7 @@ def draw_count(model: Any, n_rows: int) -> int:
     if not model.bootstrap:
         return 0
     wanted = n_rows if model.max_samples is None else model.max_samples
-    count = int(wanted) if _is_count(wanted) else max(1, int(wanted * n_rows))
+    count = int(wanted) if is_count(wanted) else max(1, int(wanted * n_rows))
     if count > _core.MAX_TRAINING_ROWS:
         raise FeatureImportanceError(
             f"max_samples may draw {_core.MAX_TRAINING_ROWS} rows at most, got {count}"
@@ -53,7 +54,7 @@ def feature_count(max_features: Any, n_columns: int) -> int:
     if isinstance(max_features, str):
         return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_columns)))
     # More than there are is all of them, so that a model still fits on a subset of its columns.
-    wanted = max_features if _is_count(max_features) else max_features * n_columns
+    wanted = max_features if is_count(max_features) else max_features * n_columns
     return max(1, min(n_columns, int(wanted)))
 
 
@@ -120,12 +121,8 @@ def grow_trees(
     return trees
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, int | np.integer)
-
-
 def _row_count(limit: Any, n_rows: int) -> int:
-    return min(n_rows + 1, int(limit) if _is_count(limit) else math.ceil(limit * n_rows))
+    return min(n_rows + 1, int(limit) if is_count(limit) else math.ceil(limit * n_rows))
 
 
 def _scale_targets(given: Targets) -> tuple[Floats, float]:

@@ -14,10 +14,7 @@ Rule: TypeAlias = tuple[str, Callable[[Any], bool]]
 
 
 def _count(least: int) -> Rule:
-    return (
-        f"an integer of at least {least}",
-        lambda value: is_count(value, least),
-    )
+    return f"an integer of at least {least}", lambda value: is_count(value, least)
 
 
 def _number(low: float, high: float) -> Rule:

@@ -179,6 +179,7 @@ class Loss(IntEnum):
     BRIER = 2
     SQUARED_ERROR = 3
     ABSOLUTE_ERROR = 4
+    PERCENTAGE_ERROR = 5
 
 class Average(IntEnum):
     BINARY = 0

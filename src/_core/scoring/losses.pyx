@@ -11,6 +11,7 @@ cpdef enum Loss:
     BRIER
     SQUARED_ERROR  # from here on, losses of numbers
     ABSOLUTE_ERROR
+    PERCENTAGE_ERROR
 
 
 cdef inline double chance_of(double truth, double second) noexcept nogil:
@@ -30,7 +31,13 @@ cdef inline double relevant(double actual, double predicted, double recall_part)
     return recall_part * actual + (1 - recall_part) * predicted
 
 
+cdef inline double percentage_error(double predicted, double truth) noexcept nogil:
+    return fabs(predicted - truth) / max(fabs(truth), 2.0 ** -52)
+
+
 cdef inline double number_loss(Loss loss, double predicted, double truth) noexcept nogil:
+    if loss == PERCENTAGE_ERROR:
+        return percentage_error(predicted, truth)
     if loss == ABSOLUTE_ERROR:
         return fabs(predicted - truth)
     return (predicted - truth) * (predicted - truth)

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from featimp.models.parts import Inputs, Model
+import numpy as np
+
+from featimp.arrays import Array
+from featimp.models.parts import Inputs, Link, Model, Unreadable
 from featimp.readers.families import FAMILIES, Family, read, reads
 from featimp.readers.identity import kinds
 from featimp.readers.steps import through_steps
@@ -46,13 +49,25 @@ def read_elimination(model: Any, inputs: Inputs) -> Model:
     return read(model.estimator_, through_steps([model], inputs))
 
 
+@reads(kinds("sklearn", "TransformedTargetRegressor"), holds="regressor_ transformer_")
+def read_transformed_target(model: Any, inputs: Inputs) -> Model:
+    def restore(raw: Array) -> Array:
+        restored = model.transformer_.inverse_transform(raw.reshape(-1, raw.shape[-1]).copy())
+        return np.asarray(restored).reshape(*raw.shape[:-1], -1)
+
+    # An inverse of the user's own is called on the outputs, and must take each row alone.
+    some = np.linspace(0.5, 1, 4 * model.transformer_.n_features_in_).reshape(4, -1)
+    if not np.allclose(restore(some)[:2], restore(some[:2]), equal_nan=True):
+        raise Unreadable("the target's inverse transform isn't row by row")
+    return {"predict": Link(read(model.regressor_, inputs)["predict"], restore)}
+
+
 # These have no reader, but may be called on many copies of the rows at once.
 for names, holds in {
     "ColumnTransformer": "transformers_",
     "FeatureUnion": "transformer_list",
     "_CalibratedClassifier": "estimator",
     "CalibratedClassifierCV": "calibrated_classifiers_",
-    "TransformedTargetRegressor": "regressor_ transformer_",
     "StackingClassifier StackingRegressor": "estimators_ final_estimator_",
     "FixedThresholdClassifier RANSACRegressor TunedThresholdClassifierCV": "estimator_",
     """AdaBoostClassifier AdaBoostRegressor ClassifierChain MultiOutputClassifier

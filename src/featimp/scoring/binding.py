@@ -52,6 +52,7 @@ _NUMBER_LOSSES = {
     "neg_root_mean_squared_error": Loss.SQUARED_ERROR,
     "r2": Loss.SQUARED_ERROR,
     "neg_mean_absolute_error": Loss.ABSOLUTE_ERROR,
+    "neg_mean_absolute_percentage_error": Loss.PERCENTAGE_ERROR,
 }
 
 

@@ -32,8 +32,8 @@ class Calls(LeafEvaluator):
             is_ensemble = any(hasattr(held, "estimators_") for held in nested(part.model))
             most = STACK_ROWS * (8 if is_ensemble else 1)
             self._rows_per_call = max(1, min(most, STACK_VALUES // width))
-        parts = slices(table.n_rows, self._rows_per_call)
-        self._own = np.concatenate([self._call_unchanged(rows) for rows in parts])
+        own = map(self._call_unchanged, slices(table.n_rows, self._rows_per_call))
+        self._own = np.concatenate(list(own))
         self.n_outputs = self._own.shape[1]
 
     def tile_shape(self, whole: Tile) -> tuple[int, int, int]:

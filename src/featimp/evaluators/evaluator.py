@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from featimp.evaluators.linear import LinearUpdate
 from featimp.evaluators.walk import Walk
 from featimp.inputs.table import Table
 from featimp.models.links import to_the_bit
-from featimp.models.parts import Affine, Inputs, Leaf, Method, Model, Part, Trees, leaves
+from featimp.models.parts import Affine, Engine, Inputs, Leaf, Method, Model, Part, Trees, leaves
 from featimp.replacements.tiles import Cases, Tile, unchanged
 from featimp.runtime.threads import slices
 
@@ -49,9 +49,7 @@ class Evaluator:
                 self.leaves[leaf] = Calls(leaf, table)
         every = list(self.leaves.values())
         self.calls: list[LeafEvaluator] = [each for each in every if isinstance(each, Calls)]
-        self.engine: Literal["compiled", "predict"] = (
-            "predict" if self.calls == every else "compiled"
-        )
+        self.engine: Engine = "predict" if self.calls == every else "compiled"
         self.reason = "; ".join(dict.fromkeys(each.reason for each in every))
         self.n_outputs = max(each.n_outputs for each in every)
         self.n_inputs = max(len(each.sources) for each in every)

@@ -82,13 +82,10 @@ class Study:
     voters: Mask | None = None
 
     def take(self, rows: Indices) -> "Study":
-        return replace(
-            self,
-            problem=self.problem.take(rows),
-            shuffling=self.shuffling.take(rows),
-            clusters=None if self.clusters is None else self.clusters[rows],
-            voters=None if self.voters is None else self.voters[:, rows],
-        )
+        clusters = None if self.clusters is None else self.clusters[rows]
+        voters = None if self.voters is None else self.voters[:, rows]
+        problem, shuffling = self.problem.take(rows), self.shuffling.take(rows)
+        return Study(problem, shuffling, self.generator, clusters, voters)
 
     def run_on_workers(self, n_jobs: int | None, advance: Advance) -> dict[str, Drops]:
         """As `run`, with blocks of groups on joblib's workers where that is asked for and helps."""

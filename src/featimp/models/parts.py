@@ -11,6 +11,7 @@ from featimp.arrays import Array, Floats, Indices, Mask
 from featimp.inputs.table import Table
 
 Method: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
+Engine: TypeAlias = Literal["compiled", "predict"]
 Function: TypeAlias = Callable[[Array], Array]
 Labels: TypeAlias = list[Hashable] | None
 
@@ -36,9 +37,8 @@ class Inputs:
         self, transform: Callable[[Table], Table], columns: Indices | None, labels: Labels = None
     ) -> "Inputs":
         """One more step, whose outputs come from these `columns`; None is one from each."""
-        return Inputs(
-            self.sources if columns is None else self.sources[columns], labels, self, transform
-        )
+        sources = self.sources if columns is None else self.sources[columns]
+        return Inputs(sources, labels, self, transform)
 
     def table(self, made: "dict[Inputs | None, Table]") -> Table:
         """`made` has the user's table under None, and keeps each step's for parts that share it."""

@@ -29,27 +29,18 @@ _HARMLESS = """class_weight class_weights class_names classes_count hidden_layer
     l1_ratio l1_ratios cv random_state objective loss_function eval_metric metric scoring priors
     quantile_alpha label_gain eval_at feature_range quantile_range callbacks verbose
     early_stopping_rounds y_val eval_y X_val eval_X eval_names""".split()
-_ALIKE = (
-    sklearn_linear.MODELS - {"sklearn.OrthogonalMatchingPursuit"}
-    | sklearn_forests.TREES
-    | sklearn_forests.FORESTS
-    | own.MODELS
-    | catboost.WRAPPERS
-    | lightgbm.WRAPPERS
-    | xgboost.WRAPPERS
-    | ONE_TO_ONE
-    | SEARCHES
-    | kinds(
-        "sklearn",
-        """AdaBoostClassifier AdaBoostRegressor BernoulliNB CalibratedClassifierCV ComplementNB
-        DummyClassifier DummyRegressor GaussianNB GradientBoostingClassifier
-        GradientBoostingRegressor HistGradientBoostingClassifier HistGradientBoostingRegressor
-        KernelRidge KNeighborsClassifier
-        KNeighborsRegressor MLPClassifier MLPRegressor MultinomialNB
-        MultiOutputClassifier MultiOutputRegressor NuSVC NuSVR OneHotEncoder OneVsRestClassifier
-        Pipeline QuadraticDiscriminantAnalysis SimpleImputer SVC SVR TransformedTargetRegressor""",
-    )
+_ALIKE = kinds(
+    "sklearn",
+    """AdaBoostClassifier AdaBoostRegressor BernoulliNB CalibratedClassifierCV ComplementNB
+    DummyClassifier DummyRegressor GaussianNB GradientBoostingClassifier GradientBoostingRegressor
+    HistGradientBoostingClassifier HistGradientBoostingRegressor KernelRidge KNeighborsClassifier
+    KNeighborsRegressor MLPClassifier MLPRegressor MultinomialNB MultiOutputClassifier
+    MultiOutputRegressor NuSVC NuSVR OneHotEncoder OneVsRestClassifier Pipeline
+    QuadraticDiscriminantAnalysis SimpleImputer SVC SVR TransformedTargetRegressor""",
 )
+_ALIKE |= ONE_TO_ONE | SEARCHES | sklearn_linear.MODELS - {"sklearn.OrthogonalMatchingPursuit"}
+_ALIKE |= sklearn_forests.TREES | sklearn_forests.FORESTS | own.MODELS
+_ALIKE |= catboost.WRAPPERS | lightgbm.WRAPPERS | xgboost.WRAPPERS
 
 
 def treats_columns_alike(model: Any, fit_params: Mapping[str, Any]) -> bool:

@@ -25,13 +25,9 @@ MODELS = kinds(
 @reads(MODELS)
 def read_own(model: Any, inputs: Inputs) -> Model:
     columns = model._sources(inputs.labels, len(inputs.sources))
-    trees = Trees(
-        inputs.then(lambda table: as_table(model._matrix(table)), columns),
-        lambda detailed: model._forest,
-        averaged=True,
-        are_shares=is_classifier(model),
-        out_of_bag=partial(_out_of_bag, model),
-    )
+    encoded = inputs.then(lambda table: as_table(model._matrix(table)), columns)
+    bags = partial(_out_of_bag, model)
+    trees = Trees(encoded, lambda _: model._forest, True, is_classifier(model), out_of_bag=bags)
     return links.averaged(model, trees)
 
 

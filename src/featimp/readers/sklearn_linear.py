@@ -18,19 +18,16 @@ _GLMS = kinds("sklearn", "GammaRegressor PoissonRegressor TweedieRegressor")
 _MULTINOMIAL = kinds(
     "sklearn", "LinearDiscriminantAnalysis LogisticRegression LogisticRegressionCV"
 )
-MODELS = (
-    _GLMS
-    | _MULTINOMIAL
-    | kinds(
-        "sklearn",
-        """ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso
-        LassoCV LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVC LinearSVR
-        MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV
-        OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PassiveAggressiveClassifier
-        PassiveAggressiveRegressor Perceptron QuantileRegressor Ridge RidgeCV RidgeClassifier
-        RidgeClassifierCV SGDClassifier SGDRegressor TheilSenRegressor""",
-    )
+_PLAIN = kinds(
+    "sklearn",
+    """ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso
+    LassoCV LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVC LinearSVR
+    MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV
+    OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PassiveAggressiveClassifier
+    PassiveAggressiveRegressor Perceptron QuantileRegressor Ridge RidgeCV RidgeClassifier
+    RidgeClassifierCV SGDClassifier SGDRegressor TheilSenRegressor""",
 )
+MODELS = _GLMS | _MULTINOMIAL | _PLAIN
 
 
 @reads(MODELS)

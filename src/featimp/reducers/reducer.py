@@ -1,12 +1,12 @@
 """What reducers are given, and what they return."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from featimp.arrays import Array, Floats, Indices
 from featimp.evaluators.evaluator import Evaluator
+from featimp.models.parts import Engine
 from featimp.runtime.progress import Advance
 from featimp.scoring.metrics import Metric
 
@@ -21,7 +21,7 @@ class Drops:
     baseline: float
     values: Floats
     errors: Floats | None = None  # by group: a standard error and its degrees of freedom
-    engine: Literal["compiled", "predict"] = "predict"
+    engine: Engine = "predict"
     reason: str = ""
 
     @staticmethod
@@ -43,6 +43,5 @@ class Job:
         return WORKING_BYTES + 4 * self.evaluator.n_rows * min(256, self.evaluator.n_inputs)
 
     def drops(self, metric: Metric, own: Array, values: Floats, errors: Floats | None) -> Drops:
-        return Drops(
-            metric.score(own), values, errors, self.evaluator.engine, self.evaluator.reason
-        )
+        engine, reason = self.evaluator.engine, self.evaluator.reason
+        return Drops(metric.score(own), values, errors, engine, reason)

@@ -69,7 +69,9 @@ class Importances:
         The model's score with nothing shuffled or dropped.
     scoring : str or None
     engine : {"compiled", "predict"}
-        Whether the model was read into the kernels or called; `engine_reason` says why.
+        Whether the model was read into the kernels or called.
+    engine_reason : str
+        Why.
     quantity : str
         What the values measure, such as "drop in r2".
     title : str

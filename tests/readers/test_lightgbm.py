@@ -67,7 +67,7 @@ def test_categories_with_gaps_new_levels_and_other_codes(task):
     shop = frame.shop.cat.reorder_categories(frame.shop.cat.categories[::-1])
     assert_faithful(model, frame.assign(shop=shop.cat.rename_categories({"shop 3": "new"})))
     assert_faithful(model, frame.astype({"size": "Float64", "count": "Int32"}))
-    with pytest.raises(Unreadable, match="refuses this X"):
+    with pytest.raises(Unreadable, match="do not match"):
         read(model, frame.astype({"colour": str}))
 
 

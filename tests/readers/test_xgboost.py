@@ -152,8 +152,10 @@ def test_what_falls_back():
     with pytest.raises(Unreadable, match="gblinear"):
         read(xgb.XGBRegressor(booster="gblinear", n_estimators=2).fit(X, y), X)
     frame = pd.DataFrame(X, columns=list("abcde"))
-    with pytest.raises(Unreadable, match="feature_names mismatch"):
-        read(xgb.XGBRegressor(**QUICK).fit(frame, y), frame.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="refuses this X"):
+        featimp.permutation_importance(
+            xgb.XGBRegressor(**QUICK).fit(frame, y).get_booster(), frame.astype(object), y, engine="compiled"
+        )
 
 
 def test_log_loss_holds_where_float32_probabilities_near_1_move_in_steps():

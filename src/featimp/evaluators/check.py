@@ -13,6 +13,7 @@ from featimp.evaluators.evaluator import Evaluator
 from featimp.inputs.table import Table
 from featimp.models.calling import call
 from featimp.models.parts import Called, Part, Unreadable
+from featimp.readers.encoding import unreadable_on_error
 from featimp.replacements.mixing import mixed_table
 from featimp.replacements.tiles import NO_GROUP, Cases, group_numbers
 
@@ -46,7 +47,8 @@ def telling_cases(table: Table, matrices: Iterable[Any]) -> Cases:
 def own_answers(whole: Called, table: Table, cases: Cases) -> Array:
     X = mixed_table(table, whole.inputs.sources, cases).native
     # Starting the model's own threads would take longer than so few rows do.
-    with joblib.parallel_config("sequential"):
+    refusal = f"{type(whole.model).__name__} refuses this X"
+    with joblib.parallel_config("sequential"), unreadable_on_error(refusal):
         return call(whole.model, whole.method, whole.classes, X, len(cases.rows))
 
 

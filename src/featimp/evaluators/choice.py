@@ -11,7 +11,7 @@ from featimp.errors import FeatureImportanceError
 from featimp.evaluators.check import check, own_answers, telling_cases
 from featimp.evaluators.evaluator import Evaluator
 from featimp.inputs.table import Table
-from featimp.models.parts import Called, Inputs, Method, Model, Unreadable, leaves
+from featimp.models.parts import Called, Inputs, Link, Method, Model, Trees, Unreadable, leaves
 from featimp.readers import read
 from featimp.readers.encoding import unreadable_on_error, unreadable_state
 from featimp.runtime.threads import meanwhile
@@ -39,15 +39,12 @@ def choose_evaluator(
         build = partial(Evaluator, wanted, tables, tolerance)
         if type(model).__module__ == "featimp.trees.estimators":
             return build(voters)
-        used = dict.fromkeys(leaves(*wanted.values()))
+        used = set(leaves(*wanted.values()))
         inputs_used = {leaf.inputs for leaf in used if not isinstance(leaf, Called)}
         cases = telling_cases(table, [each.table(tables).native for each in inputs_used])
-        checked = list(methods)
-        if checked == ["predict"] and classes is not None:
-            # Votes would hide a small misreading, so the finest response there is goes too.
-            finest: tuple[Method, ...] = ("decision_function", "predict_proba")
-            checked += [m for m in finest if m in parts and used.keys() >= {*leaves(parts[m])}][:1]
-        with unreadable_on_error(unreadable_state(model)), meanwhile(build) as built:
+        checked = _to_check(parts, methods) if classes is not None else methods
+        has_trees = any(isinstance(leaf, Trees) for leaf in used)
+        with unreadable_on_error(unreadable_state(model)), meanwhile(build, has_trees) as built:
             answers = {method: own_answers(whole(method), table, cases) for method in checked}
             evaluator = built()
             for method, expected in answers.items():
@@ -58,6 +55,18 @@ def choose_evaluator(
             raise FeatureImportanceError(f"the compiled engine can't apply: {error}") from None
         called: Model = {method: whole(method, reason=str(error)) for method in methods}
     return Evaluator(called, {None: table}, tolerance)
+
+
+def _to_check(parts: Model, methods: Sequence[Method]) -> Sequence[Method]:
+    """Votes would hide a small misreading, so the finest output behind them is checked too."""
+    vote = parts.get("predict")
+    if list(methods) != ["predict"] or not isinstance(vote, Link):
+        return methods
+    if isinstance(vote.inner, Trees) and vote.inner.are_shares:
+        return ["predict_proba"]  # of which a forest's vote is the largest, and as slow to ask for
+    finest: tuple[Method, ...] = ("decision_function", "predict_proba")
+    behind = [m for m in finest if m in parts and {*leaves(parts[m])} <= {*leaves(vote)}]
+    return ["predict", *behind[:1]]
 
 
 def _wanted(model: Any, parts: Model, methods: Sequence[Method], choice: EngineChoice) -> Model:

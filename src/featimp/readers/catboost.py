@@ -12,7 +12,7 @@ from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
-from featimp.readers.encoding import as_single, encoded, probe
+from featimp.readers.encoding import as_single, encoded
 from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import Nodes, places, starts
@@ -92,7 +92,6 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
         return _core.Forest(trees, len(names), np.zeros(leaves.shape[1]))
 
     def encode(table: Table) -> Any:
-        probe(model, table)
         return as_single(table if columns is None else table.take_columns(columns))
 
     columns = _columns(names, inputs.labels or [])

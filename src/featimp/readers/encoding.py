@@ -68,12 +68,6 @@ def as_numbers(X: Any) -> Any:
     return X
 
 
-def probe(model: Any, table: Table) -> None:
-    """Have the model predict the first row, which shows that it takes these names and dtypes."""
-    with unreadable_on_error(f"{type(model).__name__} refuses this X"):
-        model.predict(table.take_rows(np.arange(1)).native)
-
-
 def as_single(table: Table) -> Any:
     """The table rounded to float32, where what is too large becomes infinite."""
     with np.errstate(over="ignore"):

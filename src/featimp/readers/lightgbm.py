@@ -13,7 +13,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
-from featimp.readers.encoding import as_numbers, encoded, overwritten, probe, stored
+from featimp.readers.encoding import as_numbers, encoded, overwritten, stored
 from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, places, runs, starts
@@ -79,7 +79,6 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
     zero_is_value = columns_with(on_sets | (decision >> 2 == _NAN_MISSING))
 
     def encode(table: Table) -> Any:
-        probe(model, table)
         is_sparse = sparse.issparse(table.native)
         if (zero_is_value & (zero_is_gap.any() if is_sparse else zero_is_gap)).any():
             raise Unreadable("zero is a gap for some of LightGBM's splits but not for others")

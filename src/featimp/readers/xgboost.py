@@ -15,7 +15,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import FrameTable, Table, as_table
 from featimp.models import links
 from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
-from featimp.readers.encoding import as_single, encoded, overwritten, probe, stored
+from featimp.readers.encoding import as_single, encoded, overwritten, stored
 from featimp.readers.families import reads
 from featimp.readers.identity import is_classifier, kinds, require_original
 from featimp.readers.nodes import CategorySets, Nodes, starts
@@ -61,7 +61,6 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
         return _core.Forest(trees, booster.num_features(), base, single_precision=True)
 
     def encode(table: Table) -> Any:
-        probe(model, table)
         missing = np.nan if is_bare else model.missing
         return _encode(dump.get("cats", {}).get("enc", []), missing, is_bare, table)
 

@@ -90,9 +90,9 @@ def map_tasks(
 
 
 @contextmanager
-def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
-    """Give a function that returns what `work` does, which starts now if a thread is allowed."""
-    if (count := thread_count(None)) == 1:
+def meanwhile(work: Callable[[], Result], is_slow: bool) -> Iterator[Callable[[], Result]]:
+    """Give a function for the result of `work`, which if slow starts on another thread."""
+    if (count := thread_count(None)) == 1 or not is_slow:
         yield work
         return
     with ThreadPoolExecutor(1, "featimp", _default_threads.set, (count,)) as pool:

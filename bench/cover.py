@@ -1,119 +1,91 @@
-"""How often 95% intervals hold the truth: `python -m bench.cover [cases] [--runs N] [--folds]`.
+"""How often intervals and tests are right: `python -m bench.cover [parts] [--runs N]`.
 
-Each case fits a forest once, then draws many test sets. The truth is the drop in scikit-learn's
-own metric on a very large sample, with the column replaced by an independent draw.
+The truth is the drop in scikit-learn's own metric on a very large sample, with the column replaced
+by an independent draw. Each rate is in percent of the runs.
 """
 
 import argparse
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm
-from sklearn.metrics import check_scoring
+from joblib import Parallel, delayed
+from sklearn.metrics import check_scoring, make_scorer
 
 import featimp
+from bench import selection
+from bench.rows import CASES, NOISE, SIGNAL, Case, Sample, draw
 from featimp.arrays import Floats
 
-SIGNAL, NOISE = 0, 4
-SLOPES = [0.5, 0.5, 0.5, 0]  # of the columns after the signal
-SCORERS = {
-    False: ["neg_mean_squared_error", "r2"],
-    True: ["neg_brier_score", "neg_log_loss", "accuracy", "roc_auc"],
+SCORERS: dict[str, dict[str, Any]] = {
+    "numbers": {"r2": "r2", "squared error": "neg_mean_squared_error"},
+    "classes": {"Brier": "neg_brier_score", "accuracy": "accuracy", "AUC": "roc_auc"},
+    "counts": {
+        "percentage error": "neg_mean_absolute_percentage_error",
+        "Poisson deviance": "neg_mean_poisson_deviance",
+    },
 }
+BOTH = {"features": [SIGNAL, NOISE], "n_jobs": 1}
+Rates = dict[str, Floats]
 
 
-@dataclass(frozen=True)
-class Case:
-    n_rows: int = 500
-    slope: float = 1.0
-    min_samples_leaf: int = 5
-    event_rate: float = 0.5
-    weight_spread: float = 0.0
-    cluster_size: int = 1
+def profit(y: Floats, predicted: Floats, sample_weight: Any = None) -> float:
+    return float(np.average(predicted * (2.5 * y - 1), weights=sample_weight))
 
 
-CASES = {
-    "overfitted": Case(slope=0.5, min_samples_leaf=1),
-    "dominant": Case(slope=4),
-    "rare": Case(n_rows=2000, event_rate=0.03),
-    "weights": Case(weight_spread=0.75),
-    "clusters": Case(n_rows=1000, cluster_size=10),
-}
+def forest(case: Case, task: str, n_trees: int, seed: int = 0) -> Any:
+    kind = featimp.RandomForestClassifier if task == "classes" else featimp.RandomForestRegressor
+    leaf = case.min_samples_leaf
+    return kind(n_trees, min_samples_leaf=leaf, max_features=2, random_state=seed, n_jobs=1)
 
 
-@dataclass(frozen=True)
-class Sample:
-    X: Floats
-    y: Floats
-    weights: Floats | None
-    clusters: Any
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Shares of the runs. The noise column's true importance is exactly 0."""
-
-    signal_cover: float
-    noise_cover: float
-    false_positives: float
-
-
-def draw(case: Case, is_classes: bool, n_rows: int, rng: np.random.Generator) -> Sample:
-    clusters = np.arange(n_rows) // case.cluster_size
-    # Half of the variance of every column, and of the error, belongs to the cluster.
-    own, shared = rng.normal(size=(2, n_rows, len(SLOPES) + 2))
-    values = (own + shared[clusters]) / np.sqrt(2)
-    slopes = np.array([case.slope, *SLOPES, 1])
-    X, y = values[:, :-1], values @ slopes
-    if is_classes or case.event_rate != 0.5:
-        y = (y > norm.isf(case.event_rate) * np.linalg.norm(slopes)) * 1.0
-    # Log-normal weights that depend on the signal, so that they change the truth.
-    weights = np.exp(case.weight_spread * (0.6 * X[:, SIGNAL] + 0.8 * rng.normal(size=n_rows)))
-    return Sample(
-        X, y, weights if case.weight_spread else None, clusters if case.cluster_size > 1 else None
-    )
-
-
-def forest(case: Case, is_classes: bool, n_trees: int) -> Any:
-    kind = featimp.RandomForestClassifier if is_classes else featimp.RandomForestRegressor
-    return kind(
-        n_trees, min_samples_leaf=case.min_samples_leaf, max_features=2, random_state=0, n_jobs=1
-    )
-
-
-def true_drops(model: Any, scorers: list[str], sample: Sample, rng: np.random.Generator) -> Floats:
+def true_drops(
+    model: Any, scorers: Any, sample: Sample, rng: np.random.Generator, block: int = 0
+) -> Floats:
+    """With a `block`, values come from that many consecutive rows, as in a fold."""
     replaced = sample.X.copy()
     replaced[:, SIGNAL] = rng.normal(size=len(replaced))
-    score = check_scoring(model, scorers)
-    own, other = (
-        score(model, X, sample.y, sample_weight=sample.weights) for X in (sample.X, replaced)
-    )
+    if block:
+        order = np.lexsort((replaced[:, SIGNAL], np.arange(len(replaced)) // block))
+        replaced[:, SIGNAL] = sample.X[order, SIGNAL]
+    score, weights = check_scoring(model, scorers), {"sample_weight": sample.weights}
+    own, other = (score(model, X, sample.y, **weights) for X in (sample.X, replaced))
     return np.array([own[name] - other[name] for name in scorers])
 
 
-def count(
-    scorers: list[str], truths: Floats, n_runs: int, run: Callable[[int], Any]
-) -> dict[str, Rates]:
-    hits = np.zeros((len(scorers), 3))
+def independent(case: Case) -> Case:
+    return Case(**vars(case) | {"persistence": 0, "overlap": 1, "n_assets": 1, "visits": 1})
+
+
+def count(truths: Any, n_runs: int, run: Callable[[int], Any]) -> Rates:
+    """By scorer: cover of the signal, cover of the noise, false positives, and the signal found,
+    all at 0.05; the signal found at 0.001; and runs with no interval. `run` may set `truths`."""
+    hits: dict[str, Any] = {}
     for seed in range(n_runs):
-        for row, truth, result in zip(hits, truths, run(seed).values(), strict=True):
-            low, high = result.confidence_interval()
-            p = result.p_values(adjust=None)
-            row += low[0] <= truth <= high[0], low[1] <= 0 <= high[1], p[1] <= 0.05
-    return {name: Rates(*row / n_runs) for name, row in zip(scorers, hits, strict=True)}
+        results = run(seed)
+        for truth, (name, result) in zip(truths, results.items(), strict=True):
+            found = [0, 0, 0, 0, 0, 1]
+            if not isinstance(result.uncertainty, str):
+                (low, high), p = result.confidence_interval(), result.p_values(adjust=None)
+                holds = low[0] <= truth <= high[0], low[1] <= 0 <= high[1]
+                found = [*holds, p[1] <= 0.05, p[0] <= 0.05, p[0] <= 0.001, 0]
+            hits[name] = hits.get(name, 0) + np.array(found, int)
+    return {name: 100 * each / n_runs for name, each in hits.items()}
 
 
-def over_rows(case: Case, is_classes: bool, n_runs: int, n_truth: int) -> dict[str, Rates]:
-    """`permutation_importance` of one fitted forest, at the default repeats."""
-    rng, scorers = np.random.default_rng(0), SCORERS[is_classes]
-    training = draw(case, is_classes, case.n_rows, rng)
-    model = forest(case, is_classes, 50).fit(training.X, training.y)
-    truths = true_drops(model, scorers, draw(case, is_classes, n_truth, rng), rng)
+def held_out(
+    case: Case, task: str, n_runs: int, n_truth: int, stratum: int = 0, scorers: Any = None
+) -> Rates:
+    """One fitted forest on many test sets. With a `stratum`, shuffles are within random strata of
+    that many rows, in which a row sometimes draws its own value."""
+    rng, scorers = np.random.default_rng(0), scorers or SCORERS[task]
+    training = draw(case, task, max(1000, case.n_rows), rng)
+    model = forest(case, task, 50).fit(training.X, training.y)
+    truths = true_drops(model, scorers, draw(independent(case), task, n_truth, rng), rng)
 
     def run(seed: int) -> Any:
-        test = draw(case, is_classes, case.n_rows, rng)
+        test = draw(case, task, case.n_rows, rng)
         return featimp.permutation_importance(
             model,
             test.X,
@@ -121,61 +93,131 @@ def over_rows(case: Case, is_classes: bool, n_runs: int, n_truth: int) -> dict[s
             scoring=scorers,
             sample_weight=test.weights,
             clusters=test.clusters,
-            features=[SIGNAL, NOISE],
+            within=rng.permutation(case.n_rows) // stratum if stratum else None,
+            intervals="profit" in scorers,
             random_state=seed,
-            n_jobs=1,
+            **BOTH,
         )
 
-    return count(scorers, truths, n_runs, run)
+    return count(truths * (1 - 1 / stratum if stratum else 1), n_runs, run)
 
 
-def over_folds(case: Case, is_classes: bool, n_runs: int, n_truth: int) -> dict[str, Rates]:
-    """Five-fold MDA. The truth is the mean over forests fitted on as many rows as a fold has."""
-    rng, scorers, n_fits = np.random.default_rng(0), SCORERS[is_classes], 100
-    model, truths = forest(case, is_classes, 20), np.zeros(len(scorers))
-    for _ in range(n_fits):
-        training = draw(case, is_classes, case.n_rows * 4 // 5, rng)
-        model.fit(training.X, training.y, training.weights)
-        large = draw(case, is_classes, n_truth // n_fits, rng)
-        truths += true_drops(model, scorers, large, rng) / n_fits
+def rank_ic(case: Case, task: str, n_runs: int, n_truth: int) -> Rates:
+    rng = np.random.default_rng(0)
+    training, large = draw(case, task, case.n_rows, rng), draw(case, task, n_truth, rng)
+    model = forest(case, task, 50).fit(training.X, training.y)
+    replaced, score = large.X.copy(), featimp.rank_ic(large.dates)
+    replaced[:, SIGNAL] = rng.normal(size=n_truth)
+    truth = score(model, large.X, large.y) - score(model, replaced, large.y)
 
     def run(seed: int) -> Any:
-        sample = draw(case, is_classes, case.n_rows, rng)
-        return featimp.mean_decrease_accuracy(
-            model,
-            sample.X,
-            sample.y,
-            groups=sample.clusters,
-            scoring=scorers,
-            relative=False,
-            sample_weight=sample.weights,
-            features=[SIGNAL, NOISE],
-            random_state=seed,
-            n_jobs=1,
-        )
+        test = draw(case, task, case.n_rows, rng)
+        scoring = {"rank IC": featimp.rank_ic(test.dates)}
+        options = {"scoring": scoring, "random_state": seed, **BOTH}
+        return featimp.permutation_importance(model, test.X, test.y, **options)
 
-    return count(scorers, truths, n_runs, run)
+    return count(np.array([truth]), n_runs, run)
+
+
+def folds(case: Case, task: str, n_runs: int, n_truth: int, refits: bool = False) -> Rates:
+    """Five-fold MDA, or with `refits` drop-column importance. The truth is the mean over forests
+    that are fitted on as many rows as a fold's is."""
+    rng, scorers, model = np.random.default_rng(0), SCORERS[task], forest(case, task, 20)
+
+    def truth(seed: int) -> Floats:
+        training = draw(case, task, case.n_rows * 4 // 5, rng)
+        fitted = forest(case, task, 20, seed).fit(training.X, training.y, training.weights)
+        if not refits:
+            tests = (draw(case, task, case.n_rows // 5, rng) for _ in range(8))
+            return np.nanmean(
+                [true_drops(fitted, scorers, t, rng, len(t.y)) for t in tests], axis=0
+            )
+        large = draw(independent(case), task, n_truth // 200, rng)
+        score, weights = check_scoring(fitted, scorers), {"sample_weight": large.weights}
+        without = forest(case, task, 20).fit(training.X[:, 1:], training.y, training.weights)
+        own = score(fitted, large.X, large.y, **weights)
+        other = score(without, large.X[:, 1:], large.y, **weights)
+        return np.array([own[name] - other[name] for name in scorers])
+
+    def run(seed: int) -> Any:
+        sample = draw(case, task, case.n_rows, rng)
+        groups = sample.clusters if np.ndim(sample.clusters) < 2 else sample.dates
+        options = {"groups": groups, "scoring": scorers, "sample_weight": sample.weights, **BOTH}
+        if refits:
+            return featimp.drop_column_importance(model, sample.X, sample.y, **options)
+        options |= {"relative": False, "random_state": seed}
+        return featimp.mean_decrease_accuracy(model, sample.X, sample.y, **options)
+
+    return count(np.nanmean([truth(seed) for seed in range(200)], axis=0), n_runs, run)
+
+
+def out_of_bag(case: Case, task: str, n_runs: int, n_truth: int) -> Rates:
+    """The truth is each forest's own."""
+    rng, scorers = np.random.default_rng(0), SCORERS[task]
+    truths, large = np.zeros(len(scorers)), draw(independent(case), task, n_truth // 40, rng)
+
+    def run(seed: int) -> Any:
+        sample = draw(case, task, case.n_rows, rng)
+        model = forest(case, task, 60, seed)
+        model.fit(sample.X, sample.y, sample.weights, groups=sample.clusters)
+        options = {"scoring": scorers, "sample_weight": sample.weights, "random_state": seed}
+        results = featimp.oob_permutation_importance(model, sample.X, sample.y, **options, **BOTH)
+        if not isinstance(next(iter(results.values())).uncertainty, str):
+            truths[:] = true_drops(model, scorers, large, rng)
+        return results
+
+    return count(truths, n_runs, run)
+
+
+def cells(part: str) -> Iterator[tuple[str, Any, Case, str, dict[str, Any]]]:
+    few = ["overfitted", "serial-0.9", "subjects", "panel-said"]
+    if part == "weak":
+        weak = Case(n_rows=1000, slope=0.25)
+        yield "weak", folds, weak, "numbers", {}
+        yield "weak, full trees", folds, replace(weak, min_samples_leaf=1), "numbers", {}
+    for name, case in CASES.items():
+        for task in ("numbers", "classes"):
+            if part in ("held-out", "folds"):
+                yield name, held_out if part == "held-out" else folds, case, task, {}
+            elif part == "out-of-bag" and name not in ("panel-said", "serial-0.98", "rare"):
+                yield name, out_of_bag, case, task, {}
+        if part == "within" and name in few:
+            for size in (2, 50):
+                yield f"{name}, strata of {size}", held_out, case, "numbers", {"stratum": size}
+        if part == "drop-column" and name in few:
+            yield name, folds, case, "numbers", {"refits": True}
+        if part == "scorers" and name in few:
+            yield name, held_out, case, "counts", {}
+            yield name, held_out, case, "classes", {"scorers": {"profit": make_scorer(profit)}}
+    if part == "scorers":
+        yield "panel", rank_ic, CASES["panel"], "numbers", {}
+        yield "panel, independent dates", rank_ic, Case(n_rows=3000, n_assets=30), "numbers", {}
+
+
+PARTS = ["held-out", "within", "scorers", "folds", "weak", "drop-column", "out-of-bag"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    parser.add_argument("--runs", type=int, default=2000)
-    parser.add_argument("--folds", action="store_true", help="MDA's approximate intervals")
+    every = [*PARTS, *selection.PARTS]
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(every)}; all by default")
+    parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(CASES):
-        parser.error(f"unknown cases {sorted(unknown)}")
-    simulate = over_folds if options.folds else over_rows
-    print("Across folds (approximate)" if options.folds else "Over the sampling of rows")
-    print(f"{'case':12}{'scorer':24}{'signal':>8}{'noise':>8}{'false positives':>17}")
-    for name in options.cases or CASES:
-        for is_classes in SCORERS:
-            for scorer, rates in simulate(CASES[name], is_classes, options.runs, 10**6).items():
-                print(
-                    f"{name:12}{scorer:24}{rates.signal_cover:8.1%}{rates.noise_cover:8.1%}"
-                    f"{rates.false_positives:17.1%}",
-                    flush=True,
-                )
+    if unknown := set(options.parts) - set(every):
+        parser.error(f"unknown parts {sorted(unknown)}")
+    for part in options.parts or every:
+        if part in selection.PARTS:
+            selection.report(part, options.runs)
+            continue
+        print(f"{part:48} cover   noise   false   found  at .001   none")
+        jobs = list(cells(part))
+        calls = (
+            delayed(run)(case, task, options.runs, 10**6, **more)
+            for _, run, case, task, more in jobs
+        )
+        for job, rates in zip(jobs, Parallel(-1, return_as="generator")(calls), strict=True):
+            for scorer, row in rates.items():
+                print(f"{job[0]:28}{scorer:18}", *(f"{rate:7.1f}" for rate in row), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from featimp import Importances
-from featimp.results.importances import Uncertainty
+from featimp.results.statistics import Uncertainty
 
 NO_INTERVAL = "the spread over trees isn't sampling error"
 AWKWARD_NAMES = [

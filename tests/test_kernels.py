@@ -134,6 +134,7 @@ def valid_calls():
     own, out, weights = np.empty((9, 2)), np.empty((9, 3, 2, 2)), np.full(9, 1 / 9)
     starts, steps = np.arange(4) * 10, np.tile(np.int32([0, 1, 2]), (9, 1))
     splits = _core.LevelSplits(forest, group_of, starts, lambda column: X[:, column].copy())
+    totals = np.zeros((3, 2))
     voters, truth = np.ones((1, 9), "u1"), y[:, None] * 1.0
     spans, sums = np.arange(9) + np.array([[0], [2]]), np.empty((forest.n_nodes, 2))
     return [
@@ -145,10 +146,10 @@ def valid_calls():
         (_core.exchange_terms, X, 0, donors, group_of, np.ones((3, 2)), own, 0.0, out),
         (_core.LevelSplits, forest, group_of, starts, lambda column: X[:, column].copy()),
         (_core.exact_walk, splits, X, own),
-        (_core.excess_losses, 1, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),
-        (_core.confusion_score, 1, 0.5, y, y, weights, 2, 1, weights * 0),
+        (_core.excess_losses, 1, 0.0, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),
+        (_core.confusion_score, 1, 0.5, True, y, y, weights, 2, 1, weights * 0),
         (_core.ranking_score, True, weights, np.arange(9), y.astype("u1"), weights, weights * 0),
-        (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, np.zeros((3, 2)), X.copy()),
+        (_core.tally_losses, np.ones((9, 3, 2)), 0, donors, totals, X.copy(), weights, totals * 0),
         (_core.tally_steps, weights, np.arange(10), steps, weights, X.copy(), weights * 0),
         (_core.credit_splits, forest.trees[0], donors[0] % 3, own, voters[0], sums, np.zeros(3)),
         (_core.rank_products, weights, np.arange(9), y, weights, np.ones(10), np.empty((2, 2))),

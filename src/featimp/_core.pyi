@@ -108,6 +108,7 @@ class Grower:
         min_leaf_share: float,
         min_decrease: float,
         n_draws: int,
+        groups: Indices | None,
         balance: bool,
         mass_unit: float,
         target_unit: float,
@@ -177,9 +178,15 @@ class Loss(IntEnum):
     MISMATCH = 0
     LOG_LOSS = 1
     BRIER = 2
-    SQUARED_ERROR = 3
-    ABSOLUTE_ERROR = 4
-    PERCENTAGE_ERROR = 5
+    BEYOND_TOP = 3
+    SQUARED_ERROR = 4
+    ABSOLUTE_ERROR = 5
+    PERCENTAGE_ERROR = 6
+    PINBALL = 7
+    SQUARED_LOG_ERROR = 8
+    POISSON = 9
+    GAMMA = 10
+    TWEEDIE = 11
 
 class Average(IntEnum):
     BINARY = 0
@@ -190,6 +197,7 @@ class Average(IntEnum):
 
 def excess_losses(
     loss: Loss,
+    parameter: float,
     responses: Array,
     bounds: Indices,
     own: Array | None,
@@ -208,6 +216,7 @@ def close_calls(raw: Floats, middle: float, margin: float) -> Indices: ...
 def confusion_score(
     average: Average,
     recall_part: float,
+    is_union: bool,
     truth: Indices,
     predicted: Indices,
     weights: Floats,
@@ -236,7 +245,13 @@ def concordance(
     influence: Floats,
 ) -> float: ...
 def tally_losses(
-    losses: Floats, first_row: int, donors: Positions, totals: Floats, credits: Floats
+    losses: Floats,
+    first_row: int,
+    donors: Positions,
+    totals: Floats,
+    credits: Floats,
+    shares: Floats,
+    squares: Floats,
 ) -> None: ...
 def tally_steps(
     losses: Floats,

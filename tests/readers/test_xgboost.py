@@ -154,7 +154,10 @@ def test_what_falls_back():
     frame = pd.DataFrame(X, columns=list("abcde"))
     with pytest.raises(ValueError, match="refuses this X"):
         featimp.permutation_importance(
-            xgb.XGBRegressor(**QUICK).fit(frame, y).get_booster(), frame.astype(object), y, engine="compiled"
+            xgb.XGBRegressor(**QUICK).fit(frame, y).get_booster(),
+            frame.astype(object),
+            y,
+            engine="compiled",
         )
 
 

@@ -11,31 +11,39 @@ def tally_losses(
     const int32_t[:, :] donors not None,
     double[:, ::view.contiguous] totals not None,
     double[:, ::view.contiguous] credits not None,
+    const double[::1] shares not None,
+    double[:, ::1] squares not None,
 ):
     """Add `losses[row, group, lane]` to `totals[group, lane]`, and to `credits[:, group]` of both
-    the row that received the value and the one that gave it."""
+    the row that received the value and the one that gave it. `squares[group]` gathers the losses'
+    squares, and their products with their rows' `shares`."""
     cdef Py_ssize_t n_rows = losses.shape[0], n_groups = losses.shape[1], n_lanes = losses.shape[2]
     cdef Py_ssize_t row, group, lane
-    cdef double received, loss
+    cdef double received, squared, loss
     cdef double* total
     cdef Arena arena = Arena()
     cdef double** givers = <double**>arena.take(n_lanes, sizeof(double*))
     cdef const double* cell
     check_shape("totals", (totals.shape[0], totals.shape[1]), (n_groups, n_lanes))
     check_shape("credits", (credits.shape[1],), (n_groups,))
+    check_shape("shares", (shares.shape[0],), (n_rows,))
+    check_shape("squares", (squares.shape[0], squares.shape[1]), (n_groups, 2))
     check_donors(donors, n_lanes, first_row, n_rows, credits.shape[0])
     with nogil:
         for row in range(n_rows if n_lanes and n_groups else 0):
             for lane in range(n_lanes):
                 givers[lane] = &credits[donors[lane, row], 0]
             for group in range(n_groups):
-                cell, total, received = &losses[row, group, 0], &totals[group, 0], 0
+                cell, total, received, squared = &losses[row, group, 0], &totals[group, 0], 0, 0
                 for lane in range(n_lanes):
                     loss = cell[lane]
                     total[lane] += loss
                     givers[lane][group] += loss
                     received += loss
+                    squared += loss * loss
                 credits[first_row + row, group] += received
+                squares[group, 0] += squared
+                squares[group, 1] += shares[row] * received
 
 
 def tally_steps(

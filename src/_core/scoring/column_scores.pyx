@@ -28,6 +28,7 @@ cdef struct ClassCounts:
 def confusion_score(
     Average average,
     double recall_part,
+    bint is_union,
     const int64_t[::1] truth not None,
     const int64_t[:] predicted not None,
     const double[::1] weights not None,
@@ -36,7 +37,7 @@ def confusion_score(
     double[::1] influence not None,
 ):
     """An average over classes, or the value of the `positive` one, of precision (`recall_part` 0),
-    F1 (1/2) or recall (1)."""
+    F1 (1/2) or recall (1). `is_union` makes F1 into Jaccard's index."""
     cdef Py_ssize_t n = truth.shape[0], i
     cdef double score
     check_shape(
@@ -60,7 +61,7 @@ def confusion_score(
         if average == MATTHEWS:
             score = correlate_classes(classes, n_classes)
         else:
-            score = average_classes(classes, n_classes, average, recall_part, positive)
+            score = average_classes(classes, n_classes, average, recall_part, is_union, positive)
         for i in range(n):
             c, guess = classes + truth[i], classes + predicted[i]
             influence[i] = c.by_hits * (c == guess) + c.by_actual + guess.by_predicted
@@ -70,7 +71,7 @@ def confusion_score(
 
 cdef double average_classes(
     ClassCounts* classes, Py_ssize_t n_classes, Average average, double recall_part,
-    Py_ssize_t positive,
+    bint is_union, Py_ssize_t positive,
 ) noexcept nogil:
     cdef double score = 0, total = 0, share, denominator
     cdef ClassCounts* c
@@ -85,6 +86,8 @@ cdef double average_classes(
             share = c.actual > 0 if average == BALANCED else c.is_present
         total += share
         denominator = relevant(c.actual, c.predicted, recall_part)
+        if is_union:
+            denominator = 2 * denominator - c.hits
         if denominator > 0:
             c.value, c.by_hits = c.hits / denominator, share / denominator
             score += share * c.value
@@ -93,9 +96,10 @@ cdef double average_classes(
     score /= total
     for k in range(n_classes):
         c = classes + k
-        c.by_hits /= total
+        c.by_hits *= (1 + is_union) / total
         c.by_predicted = (recall_part - 1) * c.by_hits * c.value
         c.by_actual = -recall_part * c.by_hits * c.value
+        c.by_hits *= (1 + c.value) / 2 if is_union else 1
         if average == WEIGHTED:
             c.by_actual += (c.value - score) / total
     return score

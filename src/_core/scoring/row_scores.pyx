@@ -11,6 +11,7 @@ ctypedef fused Response:
 
 cdef struct LossJob:
     Loss loss
+    double parameter
     Py_ssize_t n_rows
     Py_ssize_t width
     Py_ssize_t n_truths
@@ -22,25 +23,31 @@ cdef struct LossJob:
 
 
 cdef inline double row_loss(
-    Loss loss, const Response* response, Py_ssize_t width, const double* truth, const double* scales
+    const LossJob* job, Loss loss, const Response* response, Py_ssize_t width, const double* truth
 ) noexcept nogil:
     # A class's truth is its position. One probability is that of the second of two classes.
-    cdef double total = 0
+    cdef double total = 0, own
     cdef Py_ssize_t k
+    if loss >= SQUARED_ERROR:
+        for k in range(width):
+            total += job.scales[k] * number_loss(loss, response[k], truth[k], job.parameter)
+        return total
     if loss == MISMATCH:
-        return response[0] != truth[0]
-    if loss == LOG_LOSS:
-        if width > 2:
-            return log_loss(response[<Py_ssize_t>truth[0]], Response is float)
-        return log_loss(chance_of(truth[0], response[width - 1]), Response is float)
-    if loss == BRIER and width <= 2:
-        return number_loss(SQUARED_ERROR, response[width - 1], truth[0])
-    for k in range(width):
-        if loss == BRIER:
-            total += number_loss(SQUARED_ERROR, response[k], k == truth[0])
-        else:
-            total += scales[k] * number_loss(loss, response[k], truth[k])
-    return total
+        total = response[0] != truth[0]
+    elif loss == LOG_LOSS:
+        own = response[<Py_ssize_t>truth[0]] if width > 2 else response[width - 1]
+        total = log_loss(own if width > 2 else chance_of(truth[0], own), Response is float)
+    elif loss == BEYOND_TOP:
+        own = response[<Py_ssize_t>truth[0] if width > 2 else 0]
+        for k in range(width):  # of equal scores, the later class is ahead
+            total += (response[k] > own) | (response[k] == own) & (k > truth[0])
+        total = total >= job.parameter
+    elif width <= 2:
+        total = number_loss(SQUARED_ERROR, response[width - 1], truth[0], 0)
+    else:
+        for k in range(width):
+            total += number_loss(SQUARED_ERROR, response[k], k == truth[0], 0)
+    return total * job.scales[0]
 
 
 cdef inline void fill_losses(
@@ -52,9 +59,9 @@ cdef inline void fill_losses(
     for row in range(job.n_rows):
         truth, weight = job.truth + row * job.n_truths, job.weights[row]
         if own != NULL:
-            offset = row_loss(loss, own + row * width, width, truth, job.scales)
+            offset = row_loss(&job, loss, own + row * width, width, truth)
         for i in range(job.bounds[row], job.bounds[row + 1]):
-            job.out[i] = row_loss(loss, responses + i * width, width, truth, job.scales) - offset
+            job.out[i] = row_loss(&job, loss, responses + i * width, width, truth) - offset
             job.out[i] *= weight
 
 
@@ -64,8 +71,22 @@ cdef inline void fill_any_losses(
     # The common cases are spelled out, so that they vectorise.
     if job.width > 1:
         fill_losses(job[0], job.loss, job.width, responses, own)
+    elif job.loss == MISMATCH:
+        fill_losses(job[0], MISMATCH, 1, responses, own)
     elif job.loss == LOG_LOSS:
         fill_losses(job[0], LOG_LOSS, 1, responses, own)
+    elif job.loss == BRIER:
+        fill_losses(job[0], BRIER, 1, responses, own)
+    elif job.loss == SQUARED_ERROR:
+        fill_losses(job[0], SQUARED_ERROR, 1, responses, own)
+    elif job.loss == SQUARED_LOG_ERROR:
+        fill_losses(job[0], SQUARED_LOG_ERROR, 1, responses, own)
+    elif job.loss == POISSON:
+        fill_losses(job[0], POISSON, 1, responses, own)
+    elif job.loss == GAMMA:
+        fill_losses(job[0], GAMMA, 1, responses, own)
+    elif job.loss == TWEEDIE:
+        fill_losses(job[0], TWEEDIE, 1, responses, own)
     else:
         fill_losses(job[0], job.loss, 1, responses, own)
 
@@ -90,6 +111,7 @@ cdef avx512_void fill_losses_avx512(
 
 def excess_losses(
     Loss loss,
+    double parameter,
     const Response[:, ::1] responses not None,
     const int64_t[::1] bounds not None,
     const Response[:, ::1] own,
@@ -99,7 +121,7 @@ def excess_losses(
     double[::1] out not None,
 ):
     """Fill `out` with each response's loss, less that of its row's `own` response, times its row's
-    weight. Row i's responses are `bounds[i]:bounds[i + 1]`; `scales` weighs a regressor's outputs.
+    weight. Row i's responses are `bounds[i]:bounds[i + 1]`; `scales` weighs the outputs.
     """
     cdef Py_ssize_t n_rows = truth.shape[0], width = responses.shape[1], row
     cdef Py_ssize_t n_truths = width if loss >= SQUARED_ERROR else 1
@@ -111,7 +133,7 @@ def excess_losses(
     check_bounds(bounds, n_rows, out.shape[0])
     if own is not None:
         check_shape("own", (own.shape[0], own.shape[1]), (n_rows, width))
-    if loss == LOG_LOSS or loss == BRIER:
+    if MISMATCH < loss < SQUARED_ERROR:
         for row in range(n_rows):
             if not 0 <= truth[row, 0] < max(2, width):
                 raise ValueError(f"classes must be below {max(2, width)}, got {truth[row, 0]}")
@@ -123,7 +145,7 @@ def excess_losses(
     cdef LossJob job
     job.loss, job.n_rows, job.width, job.n_truths = loss, n_rows, width, n_truths
     job.bounds, job.truth, job.scales = &bounds[0], &truth[0, 0], &scales[0]
-    job.weights, job.out = &weights[0], &out[0]
+    job.weights, job.out, job.parameter = &weights[0], &out[0], parameter
     with nogil:
         if vector_level == AVX512:
             fill_losses_avx512(&job, &responses[0, 0], own_start)

@@ -32,3 +32,8 @@ cdef inline Logarithm split_log(double x) noexcept nogil:
 cdef inline double binary_log(double x) noexcept nogil:
     cdef Logarithm log = split_log(x)
     return log.twos + log.rest * 1.4426950408889634
+
+
+cdef inline double natural_log(double x) noexcept nogil:
+    cdef Logarithm log = split_log(x)
+    return log.twos * 0.6931471805599453 + log.rest

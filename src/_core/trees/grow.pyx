@@ -229,7 +229,7 @@ cdef void draw_bag(
 
 
 def bag_counts(uint64_t seed, Py_ssize_t n_draws, int32_t[::1] out not None):
-    """Fill `out` with how often the tree of this seed drew each row."""
+    """Fill `out` with how often the tree of this seed drew each row, or each group."""
     if out.shape[0] == 0 or not 0 < n_draws <= MAX_TRAINING_SIZE:
         raise ValueError(f"cannot draw {n_draws} of {out.shape[0]} rows")
     with nogil:

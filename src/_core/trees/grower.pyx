@@ -29,8 +29,8 @@ cdef class Grower:
 
     `targets` is rows by outputs, or with `n_classes` one column of class numbers. `weights` are
     positive. Trees report masses times `mass_unit` and targets times `target_unit`. With `n_draws`,
-    each takes a bootstrap sample, in which `balance` gives every class the same count.
-    Growth ends early once `stop[0]` is set.
+    each takes a bootstrap sample, of whole `groups` if given, in which `balance` gives every class
+    the same count. Growth ends early once `stop[0]` is set.
     """
 
     cdef Growth growth
@@ -44,6 +44,9 @@ cdef class Grower:
     cdef Pending* pending
     cdef const double* weights
     cdef Py_ssize_t n_draws
+    cdef const int64_t* groups
+    cdef int32_t* group_counts
+    cdef Py_ssize_t n_groups
     cdef bint balance
     cdef bint is_busy
     cdef double min_leaf_share
@@ -56,7 +59,7 @@ cdef class Grower:
         const double[::1] weights, const uint8_t[::1] stop not None, *, Py_ssize_t n_classes,
         bint entropy, Py_ssize_t max_depth, Py_ssize_t max_features, Py_ssize_t min_split_rows,
         Py_ssize_t min_leaf_rows, double min_leaf_share, double min_decrease, Py_ssize_t n_draws,
-        bint balance, double mass_unit, double target_unit,
+        const int64_t[::1] groups, bint balance, double mass_unit, double target_unit,
     ):
         cdef Growth* growth = &self.growth
         cdef Task* task = &growth.splitter.search.task
@@ -73,7 +76,7 @@ cdef class Grower:
         ):
             raise ValueError("a limit is out of range, or the columns aren't prepared")
         check_rows(targets, self.weights, n_classes)
-        self.owners = (columns, targets, weights, stop)
+        self.owners = (columns, targets, weights, stop, groups)
         self.n_draws, self.balance = n_draws, balance
         self.min_leaf_share, self.min_decrease = min_leaf_share, min_decrease
         self.mass_unit, self.target_unit = mass_unit, target_unit
@@ -84,8 +87,14 @@ cdef class Grower:
         growth.min_split_rows = max(min_split_rows, 2 * min_leaf_rows)
         task.width, task.is_classes, task.is_entropy = width, n_classes > 0, entropy
         task.targets, task.min_leaf_rows = &targets[0, 0], min_leaf_rows
-        task.has_whole_masses = weights is None and not balance
+        task.has_whole_masses = weights is None and groups is None and not balance
         self.arena = Arena()
+        if groups is not None:
+            check_shape("groups", (groups.shape[0],), (n,))
+            self.groups, self.n_groups = &groups[0], np.max(groups) + 1
+            if np.min(groups) < 0 or not 0 < self.n_groups <= n or not n_draws:
+                raise ValueError(f"groups must be from 0 to {n - 1}, and need draws")
+            self.group_counts = <int32_t*>self.arena.take(self.n_groups, 4)
         if entropy and task.has_whole_masses:
             task.xlogx = self.tabulate_xlogx(n_draws or n)
         cdef const ColumnsView* data = &columns.view
@@ -94,7 +103,7 @@ cdef class Grower:
             and not data.is_category[0] and growth.min_split_rows == 2 and min_leaf_share == 0
         ):
             open_runs(&growth.runs, self.arena, data)
-        n = min(n, n_draws or n)
+        n = min(n, n_draws or n) if groups is None else n
         self.reserve_search(n)
         self.reserve_nodes(min(max(1, n // min_leaf_rows), <Py_ssize_t>1 << min(max_depth, 30)))
 
@@ -185,7 +194,11 @@ cdef class Grower:
         cdef double* class_count = splitter.search.side
         cdef double mass, total = 0
         splitter.random_state = seed
-        if self.n_draws:
+        if self.groups != NULL:
+            draw_bag(&splitter.random_state, self.n_draws, self.group_counts, self.n_groups)
+            for i in range(n):
+                counts[i] = self.group_counts[self.groups[i]]
+        elif self.n_draws:
             draw_bag(&splitter.random_state, self.n_draws, counts, n)
         else:
             for i in range(n):

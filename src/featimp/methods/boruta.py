@@ -1,5 +1,7 @@
 """Boruta (Kursa and Rudnicki 2010): keep the features that beat shuffled copies of the columns."""
 
+import warnings
+from math import ceil
 from numbers import Real
 from typing import Any, Self
 
@@ -22,25 +24,29 @@ from featimp.trees.estimators import RandomForestClassifier, RandomForestRegress
 
 # Whole numbers with more distinct values than this are counts or amounts, not classes.
 MAX_CLASSES = 32
+MIN_ROUNDS = 20  # for what is left to be tentative, and not merely untried
 
 
 class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Select all the features that carry information about y, redundant ones included.
 
     Each round fits a model on the features still in play and on a shadow (shuffled copy) of every
-    column. A feature scores a hit if it is more important than every shadow. It is confirmed or
-    rejected once its hits are significantly more or fewer than half the rounds.
+    column. A feature scores a hit if it is more important than every shadow. It is confirmed once
+    it has missed in less than `alpha` of the rounds, counting one more miss. It is rejected once it
+    has hit in significantly fewer than half. Where neighbouring rows are alike, a shadow is its
+    column shifted round, which keeps that likeness.
 
     Parameters
     ----------
     estimator : estimator with `feature_importances_` or `coef_`, optional
-        By default our random forest of 100 trees of depth 5 with `max_features="sqrt"`: a
+        By default our random forest of depth 5, with 100 trees or more for many columns: a
         classifier if y is one column of text or of at most 32 distinct whole numbers, and
         otherwise a regressor. Coefficients are scaled by the deviation of their columns.
     max_iter : int
-        The most rounds to run. Features still undecided then are tentative, and not selected.
+        The most rounds to run. It takes `1 / alpha - 1` to confirm anything. Features that are
+        still undecided at the end are tentative, and not selected.
     alpha : float
-        The level of each round's binomial tests, which is divided by the number of features.
+        About the most that the chance of confirming any noise column may be.
     random_state : int or RandomState, optional
         Seeds the shadows, and the estimator if it has a `random_state`.
     n_jobs : int, optional
@@ -87,7 +93,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         self.progress = progress
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """Run rounds until every feature is decided, or `max_iter` of them."""
+        """Run rounds until no more features could be confirmed, or `max_iter` of them."""
         self._check_parameters()
         if y is None:
             raise FeatureImportanceError(
@@ -95,23 +101,32 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
             )
         table = self._table(X, reset=True)
         target = as_target(y, table.n_rows)
-        model = self._default_forest(target) if self.estimator is None else self.estimator
+        model = self._default_forest(table, target) if self.estimator is None else self.estimator
         rounds = Shadowed(model, table, target, as_weights(sample_weight, table.n_rows), fit_params)
         seeds = check_random_state(self.random_state)
         level = self.alpha / table.n_columns
         hits = np.zeros(table.n_columns, dtype=np.int64)
         confirmed, rejected = np.zeros((2, table.n_columns), dtype=bool)
         history: list[Floats] = []
+        is_open = True
         with progress_bar(self.max_iter, "Boruta", self.progress) as advance:
-            while len(history) < self.max_iter and (undecided := ~confirmed & ~rejected).any():
-                playing = np.flatnonzero(~rejected)
+            while len(history) < self.max_iter and is_open:
+                playing, undecided = np.flatnonzero(~rejected), ~confirmed & ~rejected
                 seed = seeds.randint(2**31 - 1)
                 real, shadows = rounds.importances(playing, seed)
                 hits[playing] += real > shadows.max()
                 history.append(np.full(table.n_columns, np.nan))
                 history[-1][playing] = real
-                confirmed |= undecided & (stats.binom.sf(hits - 1, len(history), 0.5) <= level)
+                # A column that is lucky in one table stays lucky in every round, so half the rounds
+                # prove nothing. The luckiest noise misses as often as a uniform draw says.
+                misses = len(history) - hits + 1
+                confirmed |= undecided & (misses <= self.alpha * (len(history) + 1) + 1e-9)
                 rejected |= undecided & (stats.binom.cdf(hits, len(history), 0.5) <= level)
+                undecided = ~confirmed & ~rejected
+                has_chance = (misses <= self.alpha * (self.max_iter + 1)) | (
+                    len(history) < MIN_ROUNDS
+                )
+                is_open = bool((undecided & has_chance).any())
                 advance(1)
         self.support_ = confirmed
         self.support_weak_ = ~confirmed & ~rejected
@@ -145,14 +160,21 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
             )
         if not (isinstance(self.alpha, Real) and 0 < self.alpha < 0.5):
             raise FeatureImportanceError(f"alpha must be in (0, 0.5), got {self.alpha!r}")
+        if self.alpha * (self.max_iter + 1) < 1 - 1e-9:
+            message = (
+                f"max_iter={self.max_iter} is too few to confirm anything at alpha={self.alpha}"
+            )
+            warnings.warn(f"{message}: it takes {ceil(1 / self.alpha) - 1}", stacklevel=3)
 
-    def _default_forest(self, target: Array) -> Any:
+    def _default_forest(self, table: Table, target: Array) -> Any:
         is_class = target.size == len(target)
         if target.dtype.kind in "iuf":
             levels = np.unique(target)
             is_class = is_class and len(levels) <= MAX_CLASSES and not (levels % 1).any()
         forest = RandomForestClassifier if is_class else RandomForestRegressor
-        return forest(max_depth=5, max_features="sqrt", n_jobs=self.n_jobs)
+        # Each split tries the root of the number of columns, so more columns need more trees.
+        n_trees = max(100, round(16 * (2 * table.n_columns) ** 0.5))
+        return forest(n_trees, max_depth=5, max_features="sqrt", n_jobs=self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,26 +1,38 @@
 """Cross-validation: checked splits, a fresh fit on each, and the uncertainty across them."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from numbers import Integral
+from operator import add
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from featimp.arrays import Floats, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError
+from featimp.inputs.order import RowOrder, row_order
 from featimp.inputs.vectors import as_codes, as_rows, as_weights
 from featimp.methods.fitting import Fitter, unfitted
 from featimp.methods.problem import Problem
 from featimp.readers.identity import estimator_type
-from featimp.results.importances import Uncertainty
+from featimp.reducers.dependence import from_order, of_units
+from featimp.reducers.errors import Variance
+from featimp.results.statistics import Uncertainty
 from featimp.runtime.jobs import run_jobs, worker_count
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import thread_count
+from featimp.scoring.by_group import GroupScorer
+from featimp.splitters.purged import PurgedSplitter
 from featimp.trees.base import TreeModel
+from featimp.trees.estimators import Ensemble
 from featimp.trees.refits import SharedRanks
+
+# The rows that one fold tests train the others, which their own credits don't show. These
+# factors on the variance are from simulation: for a feature with an effect, and for one without.
+SHARED_TRAINING, NULL_FACTOR, SERIAL_NULL_FACTOR = 2.2, 1.2, 1.5
 
 _ranking = threading.Lock()
 
@@ -40,12 +52,16 @@ class Folds:
         weights, n_rows = problem.target.weights, problem.table.n_rows
         if fit_weight is not None:
             weights = None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
-        self.problem, self.splits = problem, _checked_splits(cv, groups, estimator, problem)
-        self.is_ours = (
-            isinstance(estimator, TreeModel)
-            and type(estimator).fit is TreeModel.fit
-            and not fit_params
-        )
+        order = row_order(problem.table, problem.target.values)
+        self.problem, self.splits = problem, _checked_splits(cv, groups, problem, order)
+        if groups is not None or any(isinstance(s.call, GroupScorer) for s in problem.scorers):
+            self.dependence = problem.dependence(groups)
+        elif isinstance(cv, PurgedSplitter):  # which knows the times, whatever the rows' order
+            self.dependence = of_units(cv.time_order(), "times", True)
+        else:
+            self.dependence = from_order(order, n_rows)
+        is_plain = getattr(type(estimator), "fit", None) in (TreeModel.fit, Ensemble.fit)
+        self.is_ours = is_plain and not fit_params
         self._ranks: SharedRanks | None = None
         for fold, (train, test) in enumerate(self.splits):
             _check_some_weight(weights, train, f"training row of split {fold}")
@@ -77,30 +93,51 @@ class Folds:
         held_out = replace(held_out, table=narrow(held_out.table))
         return held_out.fitted(model, problem.target.take(train))
 
-    def uncertainty(self, values: Floats) -> Uncertainty | str:
-        """Nadeau and Bengio's correction, since folds share training rows."""
-        counts = np.count_nonzero(~np.isnan(values), axis=1)
+    def uncertainty(
+        self, values: Floats, variances: Sequence[Variance | None]
+    ) -> Uncertainty | str:
+        """From the values, as features by folds, and each fold's own variances if it has any."""
+        has_score = ~np.isnan(values)
+        if not (counts := has_score.sum(axis=1)).min():
+            return "no fold has a score"
+        scored = np.flatnonzero(has_score.any(axis=0)).tolist()
+        known = [each for fold in scored if (each := variances[fold]) is not None]
+        if len(known) == len(scored) and not np.isnan([each.value for each in known]).any():
+            rows = np.concatenate([self.splits[fold][1] for fold in scored])
+            repeats = len(rows) / np.count_nonzero(np.bincount(rows))
+            total = reduce(add, known).times(SHARED_TRAINING * repeats / counts**2)
+            is_serial = self.dependence.is_serial
+            ratio = ((SERIAL_NULL_FACTOR if is_serial else NULL_FACTOR) / SHARED_TRAINING) ** 0.5
+            kind = f"across folds, {self.dependence.description}", is_serial, ratio
+            return Uncertainty(np.sqrt(total.value), total.freedom, *kind)
         if counts.min() < 2:
             return "it takes at least two folds with a score"
+        # Nadeau and Bengio's. Folds that tie by chance show nothing about the spread.
         n_train, n_test = np.sum([[len(side) for side in split] for split in self.splits], axis=0)
         variance = np.nanvar(values, axis=1, ddof=1) * (1 / counts + n_test / n_train)
+        is_tied = variance <= (1e-9 * np.nanmean(values, axis=1)) ** 2
+        variance[is_tied & (np.nanmean(values, axis=1) != 0)] = np.nan
         return Uncertainty(
-            np.sqrt(variance), counts - 1.0, "across folds (Nadeau-Bengio, approximate)"
+            np.sqrt(variance), counts - 1.0, "from the spread of the folds, approximate"
         )
 
 
 def _checked_splits(
-    cv: Any, groups: Any, model: Any, problem: Problem
+    cv: Any, groups: Any, problem: Problem, order: RowOrder
 ) -> list[tuple[Indices, Indices]]:
-    n_rows, y = problem.table.n_rows, problem.target.values
+    n_rows, y, model = problem.table.n_rows, problem.target.values, problem.caller.model
     is_stratified = problem.labels is not None and estimator_type(model) in (None, "classifier")
     codes = as_codes(groups, n_rows, "groups")
     if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
         raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
     if cv is None or isinstance(cv, Integral):
-        # scikit-learn would ignore the groups here, and so leak them across folds.
-        grouped = StratifiedGroupKFold if is_stratified else GroupKFold
-        cv = check_cv(cv, y, classifier=is_stratified) if codes is None else grouped(cv or 5)
+        if codes is not None:  # scikit-learn would ignore them, and so leak them across folds
+            cv = (StratifiedGroupKFold if is_stratified else GroupKFold)(cv or 5)
+        else:
+            # A contiguous fold of a sorted table has a narrow range, which no model trained on.
+            mixes = order.is_sorted and not order.is_alike
+            kind = StratifiedKFold if is_stratified else KFold
+            cv = kind(cv or 5, shuffle=mixes, random_state=0 if mixes else None)
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise FeatureImportanceError(
             f"cv must be an integer, a splitter or a list of (train, test) pairs, got {cv!r}"

@@ -9,8 +9,10 @@ from featimp import _core
 from featimp.arrays import Floats, Mask
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Features, choose_features, column_names
+from featimp.inputs.order import row_order
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
+from featimp.methods.bags import BIAS_NOTE
 from featimp.readers.bags import target_columns
 from featimp.readers.forests import trees_of
 from featimp.readers.own import fitted_labels
@@ -157,6 +159,7 @@ def oob_impurity_importance(
         uncertainty=_NO_INTERVAL,
         quantity="out-of-bag decrease in impurity",
         title="Out-of-bag impurity importance",
+        notes=(BIAS_NOTE,) * (trees.bag_groups() is None and row_order(table, target).is_alike),
     )
 
 

@@ -1,6 +1,7 @@
 """Mean decrease accuracy: permutation importance in each fold of a cross-validation."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -41,6 +42,7 @@ def mean_decrease_accuracy(
     feature_names: Iterable[Any] | None = None,
     within: Any = None,
     conditional: bool = False,
+    intervals: bool = False,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: EngineChoice = "auto",
@@ -124,40 +126,57 @@ def mean_decrease_accuracy(
             "cv must give several test rows to shuffle among, got one in every split"
         )
     seeds = draw_seeds(random_state, len(folds.splits))
-    tasks = [(fold, shuffling.take(folds.splits[fold][1]), seed) for fold, seed in enumerate(seeds)]
+    settings = {"jackknifes": intervals, "is_relative": relative}
+    tasks = [
+        (fold, shuffling.take(test), seed, settings)
+        for fold, ((_, test), seed) in enumerate(zip(folds.splits, seeds, strict=True))
+    ]
     by_fold = folds.map(_one_fold, tasks, n_jobs, progress)
 
     results = {}
     for name in by_fold[0]:
         found = [drops[name] for drops in by_fold]
-        values = np.column_stack([_fold_values(d, best[name] if relative else None) for d in found])
+        values = np.column_stack([drops.values.mean(axis=1) for drops in found])
         slowest = min(found, key=lambda drops: drops.engine == "compiled")
-        results[name] = Importances(
+        results[name] = raw = Importances(
             problem.features.names,
             values,
             "mean_decrease_accuracy",
             "folds",
-            folds.uncertainty(values),
+            folds.uncertainty(values, [drops.variance for drops in found]),
             mean_of_defined([drops.baseline for drops in found]),
             name,
             slowest.engine,
             slowest.reason,
-            f"{'relative ' * relative}{'conditional ' * conditional}drop in {name}",
+            f"{'conditional ' * conditional}drop in {name}",
             "Mean decrease accuracy",
         )
+        if relative:
+            shares = np.column_stack([_shares(drops, best[name] or 0.0) for drops in found])
+            uncertainty = folds.uncertainty(shares, [drops.relative_variance for drops in found])
+            results[name] = replace(
+                raw,
+                importances=shares,
+                quantity=f"relative {raw.quantity}",
+                uncertainty=uncertainty,
+                raw=raw,
+            )
     return problem.package(results)
 
 
-def _one_fold(folds: Folds, task: tuple[int, Shuffling, int], advance: Advance) -> dict[str, Drops]:
-    fold, shuffling, seed = task
-    study = Study(folds.fit(fold), shuffling, np.random.RandomState(seed))
+def _one_fold(
+    folds: Folds, task: tuple[int, Shuffling, int, dict[str, Any]], advance: Advance
+) -> dict[str, Drops]:
+    fold, shuffling, seed, settings = task
+    dependence = folds.dependence.take(folds.splits[fold][1])
+    study = Study(folds.fit(fold), shuffling, np.random.RandomState(seed), dependence, **settings)
     advance(_FIT_SHARE)
     return study.run(folds.problem.features.groups, lambda done: advance(done * (1 - _FIT_SHARE)))
 
 
-def _fold_values(drops: Drops, best: float | None) -> Floats:
+def _shares(drops: Drops, best: float) -> Floats:
     drop = np.asarray(drops.values.mean(axis=1))
-    if best is None or np.isnan(drops.baseline):
+    if np.isnan(drops.baseline):
         return drop
     with np.errstate(divide="ignore", invalid="ignore"):
         room = best - drops.baseline + drop

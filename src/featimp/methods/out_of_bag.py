@@ -1,6 +1,7 @@
 """Permutation importance on a forest's own training rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,20 @@ import numpy as np
 from featimp.arrays import Seed
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice
+from featimp.inputs.order import row_order
 from featimp.inputs.vectors import as_codes, as_target
+from featimp.methods.bags import BIAS_NOTE, require_whole_clusters
 from featimp.methods.permutation import shuffle_fitted
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.readers.forests import trees_of
+from featimp.results.importances import Importances
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
+
+# The rows that are scored also trained the other trees, which their credits don't show. These
+# factors on the variance are from simulation: for a feature with an effect, and for one without.
+SHARED_TRAINING, NULL_FACTOR = 2.0, 1.4
 
 
 @overloaded
@@ -31,6 +39,7 @@ def oob_permutation_importance(
     within: Any = None,
     clusters: Any = None,
     conditional: bool = False,
+    intervals: bool = False,
     random_state: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -99,8 +108,29 @@ def oob_permutation_importance(
     if not rows.size:
         raise FeatureImportanceError("forest must leave some rows out of bag, got none")
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
-    problem, codes = problem.fitted(forest, problem.target), as_codes(clusters, n_rows, "clusters")
-    study = Study(problem, shuffling, generator, codes, voters)
+    problem, groups = problem.fitted(forest, problem.target), trees.bag_groups()
+    dependence = problem.dependence(groups if clusters is None else clusters)
+    require_whole_clusters(dependence, groups, clusters)
+    leaks = (
+        groups is None
+        and clusters is None
+        and row_order(problem.table, problem.target.values).is_alike
+    )
+    study = Study(problem, shuffling, generator, None if leaks else dependence, voters, intervals)
     study = study.take(rows) if rows.size < n_rows else study
-    title = "Out-of-bag permutation importance"
-    return shuffle_fitted("oob_permutation_importance", title, study, n_jobs, progress)
+    words = "oob_permutation_importance", "Out-of-bag permutation importance"
+    results = shuffle_fitted(*words, study, n_jobs, progress)
+    return problem.package({name: _qualified(each, leaks) for name, each in results.items()})
+
+
+def _qualified(result: Importances, leaks: bool) -> Importances:
+    if leaks:
+        return replace(result, uncertainty="the values themselves are biased", notes=(BIAS_NOTE,))
+    if isinstance(found := result.uncertainty, str):
+        return result
+    error, ratio = (
+        found.standard_error * SHARED_TRAINING**0.5,
+        (NULL_FACTOR / SHARED_TRAINING) ** 0.5,
+    )
+    wider = replace(found, standard_error=error, null_ratio=ratio)
+    return replace(result, uncertainty=wider)

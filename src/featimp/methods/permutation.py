@@ -16,7 +16,8 @@ from featimp.inputs.vectors import as_codes, is_count
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.readers.bare import as_estimator
-from featimp.results.importances import Importances, Uncertainty
+from featimp.results.importances import Importances
+from featimp.results.statistics import Uncertainty
 from featimp.runtime.progress import progress_bar
 from featimp.scoring.defaults import own_score
 from featimp.scoring.scorers import Scoring, Scorings
@@ -37,6 +38,7 @@ def permutation_importance(
     within: Any = None,
     clusters: Any = None,
     conditional: bool = False,
+    intervals: bool = False,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: EngineChoice = "auto",
@@ -105,43 +107,44 @@ def permutation_importance(
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
     count = _sample_size(max_samples, n_rows)
     problem = problem.in_model_order().fitted(model, problem.target)
-    study = Study(problem, shuffling, generator, as_codes(clusters, n_rows, "clusters"))
+    study = Study(problem, shuffling, generator, problem.dependence(clusters), jackknifes=intervals)
     if count < n_rows:
         study = study.take(sample_without_replacement(n_rows, count, random_state=generator))
-    return shuffle_fitted(
-        "permutation_importance", "Permutation importance", study, n_jobs, progress
-    )
+    words = "permutation_importance", "Permutation importance"
+    return problem.package(shuffle_fitted(*words, study, n_jobs, progress))
 
 
 def shuffle_fitted(
     method: str, title: str, study: Study, n_jobs: int | None, progress: bool | None
-) -> Results:
+) -> dict[str, Importances]:
     with progress_bar(1, "Shuffling", progress) as advance:
         found = study.run_on_workers(n_jobs, advance)
-    problem, shuffling, clusters = study.problem, study.shuffling, study.clusters
-    units = {scorer.name: getattr(scorer.call, "unit", "rows") for scorer in problem.scorers}
     results = {}
     for name, drops in found.items():
         uncertainty: Uncertainty | str = (
-            f"each row's part in the score {name!r} is unknown, as it isn't a compiled one"
+            f"each row's part in the score {name!r} is unknown. Pass intervals=True to find it by "
+            "scoring again without each of 24 blocks of rows"
         )
-        if drops.errors is not None:
-            sampled = f"over the sampling of {units[name] if clusters is None else 'clusters'}"
-            uncertainty = Uncertainty(drops.errors[:, 0].copy(), drops.errors[:, 1].copy(), sampled)
+        if name in study.problem.extremes:
+            uncertainty = f"{name} is decided by one row"
+        elif drops.variance is not None and study.dependence is not None:
+            error, freedom = np.sqrt(drops.variance.value), drops.variance.freedom
+            kind = study.dependence.description, study.dependence.is_serial
+            uncertainty = Uncertainty(error, freedom, *kind)
         results[name] = Importances(
-            problem.features.names,
+            study.problem.features.names,
             drops.values,
             method,
-            "exact" if shuffling.is_exact else "repeats",
+            "exact" if study.shuffling.is_exact else "repeats",
             uncertainty,
             drops.baseline,
             name,
             drops.engine,
             drops.reason,
-            f"{'conditional ' * shuffling.conditional}drop in {name}",
+            f"{'conditional ' * study.shuffling.conditional}drop in {name}",
             title,
         )
-    return problem.package(results)
+    return results
 
 
 def _sample_size(max_samples: Any, n_rows: int) -> int:

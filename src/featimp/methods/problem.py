@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, Protocol, TypeAlias, cast, overload
 import numpy as np
 from sklearn.utils import check_random_state
 
-from featimp.arrays import Array, Indices, Seed
+from featimp.arrays import Array, Floats, Indices, Seed
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Features, choose_features, column_names
 from featimp.inputs.names import fitted_order, positions_of
@@ -15,13 +15,15 @@ from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.models.calling import call
 from featimp.readers.identity import is_classifier
+from featimp.reducers.dependence import Dependence, dependence_of, of_units
 from featimp.reducers.opaque import by_name, score_opaquely
 from featimp.results.importances import Importances
 from featimp.scoring.binding import bind
 from featimp.scoring.by_group import GroupScorer
 from featimp.scoring.caller import Caller
 from featimp.scoring.metrics import Metric
-from featimp.scoring.scorers import Scorer, Scoring, Scorings, as_scorers, is_several
+from featimp.scoring.scorer import Scorer
+from featimp.scoring.scorers import Scoring, Scorings, as_scorers, is_several
 from featimp.scoring.target import Target
 from featimp.scoring.views import model_classes
 
@@ -59,6 +61,18 @@ class Problem:
         is_one = not self.is_several and list(results) == [self.scorers[0].name]
         return results[self.scorers[0].name] if is_one else results
 
+    @property
+    def extremes(self) -> list[str]:
+        """The scorers for which no interval would hold."""
+        return [scorer.name for scorer in self.scorers if scorer.standard == "max_error"]
+
+    def dependence(self, clusters: Any) -> Dependence:
+        """A scorer's own queries or dates are clusters, unless others are given."""
+        own = [s.call for s in self.scorers if isinstance(s.call, GroupScorer)]
+        if own and clusters is None:
+            return of_units(own[0].groups, own[0].unit, own[0].is_serial)
+        return dependence_of(clusters, self.table, self.target.values)
+
     def take(self, rows: Indices) -> "Problem":
         scorers = [scorer.take(rows) for scorer in self.scorers]
         return replace(
@@ -77,14 +91,21 @@ class Problem:
         metrics = {scorer.name: metric for scorer, metric in bound if metric is not None}
         return metrics, [scorer for scorer, metric in bound if metric is None]
 
-    def scores(self) -> dict[str, float]:
+    def scores(self) -> dict[str, tuple[float, Floats | None]]:
+        """Each score, with the rows' influences on it where they are known."""
         (metrics, opaque), caller, X = self.bind(), self.caller, self.table.native
         responses = {
             method: call(caller.model, method, caller.classes, X, self.table.n_rows)
             for method in dict.fromkeys(metric.method for metric in metrics.values())
         }
-        scores = {name: {name: m.score(responses[m.method])} for name, m in metrics.items()}
-        scores |= {s.name: score_opaquely(s, caller.original, X, self.target) for s in opaque}
+        scores: dict[str, dict[str, tuple[float, Floats | None]]] = {}
+        for name, metric in metrics.items():
+            influence = np.zeros(self.table.n_rows)
+            score = metric.measure(responses[metric.method], influence)
+            scores[name] = {name: (score, influence if metric.has_influence else None)}
+        for scorer in opaque:
+            found = score_opaquely(scorer, caller.original, X, self.target)
+            scores[scorer.name] = {name: (score, None) for name, score in found.items()}
         return by_name(scores)
 
     def in_model_order(self) -> "Problem":

@@ -1,8 +1,9 @@
 """Importance by refitting on other columns: each feature alone, or all but each."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Group
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, overloaded
+from featimp.reducers.errors import Variance, sampling_variance
 from featimp.results.importances import Importances
 from featimp.runtime.progress import Advance
 from featimp.scoring.defaults import refit_default
@@ -174,24 +176,40 @@ def drop_column_importance(
     folds = Folds(problem, cv, groups, fit_weight, fit_params)
     results, scores = {}, _refit(folds, [(), *problem.features.groups], False, n_jobs, progress)
     for name, found in scores.items():
-        values, baseline = found[0] - found[1:], mean_of_defined(found[0])
+        full, others = found.part(slice(1)), found.part(slice(1, None))
+        values, baseline = full.less(others), mean_of_defined(full.values[0])
         quantity = f"drop in {name} on refitting"
         results[name] = _result(folds, "drop_column_importance", name, values, baseline, quantity)
     return problem.package(results)
 
 
+@dataclass(frozen=True)
+class Scores:
+    values: Floats  # refits by folds
+    influences: list[Floats]  # for each fold, refits by test rows; none if they aren't known
+
+    def part(self, refits: slice) -> "Scores":
+        return Scores(self.values[refits], [each[refits] for each in self.influences])
+
+    def less(self, other: "Scores") -> "Scores":
+        return Scores(self.values - other.values, list(map(sub, self.influences, other.influences)))
+
+
 def _refit(
     folds: Folds, groups: Sequence[Group], alone: bool, n_jobs: int | None, progress: bool | None
-) -> dict[str, Floats]:
-    """Each scorer's scores, as groups by folds."""
-    tasks = [(fold, group, alone) for group in groups for fold in range(len(folds.splits))]
-    scores = folds.map(_one_refit, tasks, n_jobs, progress)
-    return {
-        name: np.reshape([found[name] for found in scores], (len(groups), -1)) for name in scores[0]
-    }
+) -> dict[str, Scores]:
+    n_folds, scores = len(folds.splits), {}
+    tasks = [(fold, group, alone) for group in groups for fold in range(n_folds)]
+    found = folds.map(_one_refit, tasks, n_jobs, progress)
+    for name in found[0]:
+        values, influences = zip(*(each[name] for each in found), strict=True)
+        is_known = all(each is not None for each in influences)
+        by_fold = [np.array(influences[fold::n_folds]) for fold in range(n_folds * is_known)]
+        scores[name] = Scores(np.reshape(values, (len(groups), -1)), by_fold)
+    return scores
 
 
-def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, float]:
+def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, tuple[float, Any]]:
     fold, group, alone = task
     columns: Indices = np.array(group, np.int64)
     if not alone:
@@ -202,14 +220,19 @@ def _one_refit(folds: Folds, task: Refit, advance: Advance) -> dict[str, float]:
 
 
 def _result(
-    folds: Folds, method: str, name: str, values: Floats, baseline: float | None, quantity: str
+    folds: Folds, method: str, name: str, scores: Scores, baseline: float | None, quantity: str
 ) -> Importances:
+    variances: list[Variance | None] = [None] * len(folds.splits)
+    for fold, influences in enumerate(scores.influences):
+        test = folds.splits[fold][1]
+        rows = folds.problem.target.take(test).shares, folds.dependence.take(test)
+        variances[fold] = sampling_variance(np.ascontiguousarray(influences.T), *rows)
     return Importances(
         folds.problem.features.names,
-        values,
+        scores.values,
         method,
         "folds",
-        folds.uncertainty(values),
+        folds.uncertainty(scores.values, variances),
         baseline,
         name,
         "compiled" if folds.is_ours else "predict",

@@ -1,6 +1,6 @@
 """One round of Boruta: a fit on some columns beside shuffled copies, and their importances."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import column_names
+from featimp.inputs.order import row_order
 from featimp.inputs.table import FrameTable, SparseTable, Table, as_table
 from featimp.methods.fitting import unfitted
 from featimp.models.parts import Inputs, Unreadable
@@ -34,7 +35,7 @@ class Shadowed:
         self, model: Any, table: Table, y: Array, weights: Floats | None, params: Mapping[str, Any]
     ) -> None:
         self.n_features, self.y, self.params = table.n_columns, y, dict(params)
-        self.sources = np.arange(table.n_columns)
+        self.sources, self.shifts = np.arange(table.n_columns), row_order(table, y).is_alike
         while isinstance(model, Pipeline):
             table, model = self._through_steps(model, table), model[-1]
         if weights is not None:
@@ -61,7 +62,9 @@ class Shadowed:
         columns = np.concatenate(blocks)
 
         def shadowed(X: Any) -> Any:
-            return _with_shadows(as_table(X), blocks, len(playing), rng)
+            table = as_table(X)
+            orders = (self._order(table.n_rows, rng) for _ in blocks[len(playing) :])
+            return _with_shadows(table, blocks, len(playing), orders)
 
         X, model = shadowed(self.table), unfitted(self.model)
         settings = model.get_params(deep=False)
@@ -78,6 +81,11 @@ class Shadowed:
         by_column = _importances(model.fit(X, self.y, **params), X)
         found = np.bincount(owners, by_column, len(blocks)).astype(np.float64)
         return found[: len(playing)], found[len(playing) :]
+
+    def _order(self, n_rows: int, rng: np.random.Generator) -> Array:
+        if not self.shifts:
+            return rng.permutation(n_rows)
+        return np.roll(np.arange(n_rows), rng.integers(n_rows // 10, n_rows - n_rows // 10))
 
     def _through_steps(self, model: Any, table: Table) -> Table:
         prefix = f"{model.steps[-1][0]}__"
@@ -99,12 +107,9 @@ class Shadowed:
         return as_table(X)
 
 
-def _with_shadows(
-    table: Table, blocks: list[Indices], n_real: int, rng: np.random.Generator
-) -> Any:
+def _with_shadows(table: Table, blocks: list[Indices], n_real: int, orders: Iterator[Array]) -> Any:
     """Blocks of columns side by side. After the first `n_real`, each has its own order of rows."""
     real, shadows = np.concatenate(blocks[:n_real]), blocks[n_real:]
-    orders = (rng.permutation(table.n_rows) for _ in shadows)
     if isinstance(table, FrameTable):
         columns = list(nw.maybe_reset_index(table.frame).iter_columns())
         copies = [

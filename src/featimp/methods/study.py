@@ -15,23 +15,24 @@ from featimp.evaluators.steps import lone_walk
 from featimp.inputs.features import Group
 from featimp.inputs.vectors import is_count
 from featimp.methods.problem import Problem
+from featimp.reducers.dependence import Dependence
 from featimp.reducers.drops import reduce_shuffles
 from featimp.reducers.exact import reduce_exactly
 from featimp.reducers.opaque import REASON, OpaqueScores, by_name
 from featimp.reducers.reducer import Drops, Job
-from featimp.replacements.conditioning import Conditioner
 from featimp.replacements.donors import Shuffle
+from featimp.replacements.matching import Matcher
 from featimp.runtime.jobs import run_jobs, worker_count
 from featimp.runtime.progress import Advance
 from featimp.runtime.threads import default_threads, slices, thread_count
 from featimp.scoring.metrics import Metric, RowMetric
-from featimp.scoring.scorers import Scorer
+from featimp.scoring.scorer import Scorer
 
 Repeats = int | Literal["exact"]
 
 _EXACT_WORKS = (
     "n_repeats='exact' works for tree models on the compiled engine, single features, plain "
-    "shuffles, and accuracy, log loss, Brier, squared or absolute error, or r2"
+    "shuffles, and scores that are means over rows, such as accuracy, log loss or r2"
 )
 
 
@@ -78,14 +79,19 @@ class Study:
     problem: Problem
     shuffling: Shuffling
     generator: np.random.RandomState
-    clusters: Indices | None = None
+    dependence: Dependence | None  # None where no variances are wanted
     voters: Mask | None = None
+    jackknifes: bool = False
+    is_relative: bool = False
 
     def take(self, rows: Indices) -> "Study":
-        clusters = None if self.clusters is None else self.clusters[rows]
-        voters = None if self.voters is None else self.voters[:, rows]
-        problem, shuffling = self.problem.take(rows), self.shuffling.take(rows)
-        return Study(problem, shuffling, self.generator, clusters, voters)
+        return replace(
+            self,
+            problem=self.problem.take(rows),
+            shuffling=self.shuffling.take(rows),
+            dependence=self.dependence and self.dependence.take(rows),
+            voters=None if self.voters is None else self.voters[:, rows],
+        )
 
     def run_on_workers(self, n_jobs: int | None, advance: Advance) -> dict[str, Drops]:
         """As `run`, with blocks of groups on joblib's workers where that is asked for and helps."""
@@ -111,10 +117,17 @@ class Study:
             advance(count / (len(groups) * (len(opaque) + bool(metrics))))
 
         model = problem.caller.original
-        opaque_scores = [OpaqueScores(s, model, problem.table, problem.target) for s in opaque]
+        by_blocks = self.dependence if self.jackknifes else None
+        opaque_scores = [
+            OpaqueScores(scorer, model, problem.table, problem.target, by_blocks)
+            for scorer in opaque
+        ]
+        wanted = [s for s in problem.scorers if self.is_relative and s.name in metrics]
+        best = {metrics[scorer.name]: scorer.best or 0.0 for scorer in wanted}
         for run, shuffle in self._shuffles(groups):
             if evaluator is not None:
-                job = Job(evaluator, [*metrics.values()], self.clusters, advance_groups)
+                errors = self.dependence, by_blocks is not None, best
+                job = Job(evaluator, [*metrics.values()], *errors, advance_groups)
                 passes = reduce_shuffles(job, run, shuffle) if shuffle else reduce_exactly(job, run)
                 for name, *found in zip(metrics, *passes, strict=True):
                     parts[name].setdefault(name, []).extend(found)
@@ -160,9 +173,13 @@ class Study:
         if not shuffling.conditional:
             yield groups, shuffle
             return
-        conditioner = Conditioner(table, shuffling.within)
-        for group, strata in zip(groups, conditioner.each(groups, thread_count(None)), strict=True):
-            yield [group], replace(shuffle, strata=strata)
+        for group, strata in zip(
+            groups, Matcher(table, shuffling.within).each(groups), strict=True
+        ):
+            yield (
+                [group],
+                shuffle if strata is None else replace(shuffle, strata=strata, avoids_self=True),
+            )
 
 
 def _run_afresh(study: Study, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:

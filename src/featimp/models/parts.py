@@ -63,6 +63,7 @@ class Trees:
     absent: float = 0.0  # the value of a cell that a sparse table doesn't store
     quick_gains: Callable[[], Floats] | None = None  # as `gains`, without building
     out_of_bag: Callable[[Table, Array], Mask] | None = None  # from X and y to trees by rows
+    bag_groups: Callable[[], Indices | None] = lambda: None  # by row, if the bags drew them whole
 
     def gains(self) -> Floats:
         """Trees by inputs, each tree's in its own unit."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from featimp.arrays import Array, Mask
+from featimp.arrays import Array, Indices, Mask
 from featimp.inputs.table import Table, as_table
 from featimp.models import links
 from featimp.models.parts import Inputs, Model, Trees
@@ -27,7 +27,14 @@ def read_own(model: Any, inputs: Inputs) -> Model:
     columns = model._sources(inputs.labels, len(inputs.sources))
     encoded = inputs.then(lambda table: as_table(model._matrix(table)), columns)
     bags = partial(_out_of_bag, model)
-    trees = Trees(encoded, lambda _: model._forest, True, is_classifier(model), out_of_bag=bags)
+    trees = Trees(
+        encoded,
+        lambda _: model._forest,
+        True,
+        is_classifier(model),
+        out_of_bag=bags,
+        bag_groups=partial(_bag_groups, model),
+    )
     return links.averaged(model, trees)
 
 
@@ -35,6 +42,15 @@ def fitted_labels(model: Any) -> Any:
     """The names of any model's columns, or None. Ours keep those that aren't text too."""
     is_ours = kind_of(model) in MODELS
     return model._encoding.labels if is_ours else getattr(model, "feature_names_in_", None)
+
+
+def _bag_groups(model: Any) -> Indices | None:
+    """A row without weight, which no bag could draw, is a group of its own."""
+    if (bags := model._bags).groups is None:
+        return None
+    groups = bags.n_rows + np.arange(bags.n_rows)
+    groups[bags.drawable_rows()] = bags.groups
+    return np.unique_inverse(groups)[1]
 
 
 def _out_of_bag(model: Any, table: Table, y: Array) -> Mask:

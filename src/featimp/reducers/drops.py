@@ -1,21 +1,25 @@
 """Drops in score under shuffles, with each row's credit for them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from featimp import _core
-from featimp.arrays import Array, Floats
+from featimp.arrays import Array, Floats, Indices
 from featimp.evaluators.evaluator import Responses
 from featimp.inputs.features import Group
 from featimp.models.parts import Method
-from featimp.reducers.errors import sampling_errors
+from featimp.reducers.credits import Credits, drops_of
+from featimp.reducers.jackknife import Jackknife
 from featimp.reducers.reducer import Drops, Job
 from featimp.replacements.donors import Shuffle
 from featimp.replacements.tiles import Tile, disjoint_runs, group_numbers
 from featimp.runtime.threads import run_tasks, thread_count
-from featimp.scoring.metrics import ColumnMetric, Metric, RowMetric
+from featimp.scoring.delegated import Delegated
+from featimp.scoring.metrics import Metric, RowMetric
 
 MAX_LANES = 16
 MAX_ROW_CELLS = 1 << 15
@@ -26,7 +30,7 @@ MIN_THREADED_ROWS = 1000
 def reduce_shuffles(job: Job, groups: Sequence[Group], shuffle: Shuffle) -> list[list[Drops]]:
     """Each metric's drops, for each of as many passes over the rows as memory calls for."""
     evaluator = job.evaluator
-    kept = {metric.method for metric in job.metrics if isinstance(metric, ColumnMetric)}
+    kept = {metric.method for metric in job.metrics if not isinstance(metric, RowMetric)}
     lane_bytes = 8 * evaluator.n_rows * evaluator.n_outputs * len(kept)
     n_lanes = min(MAX_LANES, shuffle.n_repeats, max(1, job.budget // max(1, 2 * lane_bytes)))
     group_bytes = n_lanes * lane_bytes + 8 * evaluator.n_rows * len(job.metrics)
@@ -42,8 +46,10 @@ class _Pass:
         self.totals = {m: np.zeros((len(groups), shuffle.n_repeats)) for m in job.metrics}
         credited = [metric for metric in job.metrics if metric.has_influence]
         self.credits = {metric: np.zeros((self.n_rows, len(groups))) for metric in credited}
+        self.squares = {metric: np.zeros((len(groups), 2)) for metric in credited}
+        self.by_block: dict[Metric, list[Floats]] = {}  # for each repeat, groups by blocks
         self.row_metrics = [m for m in job.metrics if isinstance(m, RowMetric)]
-        self.column_metrics = [m for m in job.metrics if isinstance(m, ColumnMetric)]
+        self.column_metrics = [m for m in job.metrics if not isinstance(m, RowMetric)]
         self.own: dict[Method, Array] = {}
         self.columns: dict[Method, Array] = {}  # groups by lanes by rows by outputs
 
@@ -57,20 +63,42 @@ class _Pass:
             self._score_rows(whole, repeats)
             for column_metric in self.column_metrics:
                 self._score_columns(column_metric, whole, repeats)
+                if job.jackknifes and isinstance(column_metric, Delegated):
+                    self._leave_out(column_metric, whole, repeats)
             self.columns.clear()
             for lane in donors if weighted else ():
                 donated[lane] += weighted[0].shares / self.shuffle.n_repeats
-        results = []
-        for metric in job.metrics:
-            errors, credits = None, self.credits.pop(metric, None)
-            if credits is not None:
-                credits /= self.shuffle.n_repeats
-                shares = metric.target.shares if metric.target.weights is None else donated
-                errors = sampling_errors(
-                    credits, self.totals[metric], metric, shares, self.shuffle.strata, job.clusters
+        return [self._drops(metric, donated) for metric in job.metrics]
+
+    def _drops(self, metric: Metric, donated: Floats) -> Drops:
+        credits, n_repeats, totals = None, self.shuffle.n_repeats, self.totals[metric]
+        if (by_row := self.credits.pop(metric, None)) is not None:
+            by_row /= n_repeats
+            given = metric.target.shares if metric.target.weights is None else donated
+            credits = Credits(by_row, given, self.squares[metric] / n_repeats, self.shuffle.strata)
+        found = drops_of(self.job, metric, self.own[metric.method], totals, credits)
+        if isinstance(metric, Delegated) and metric in self.by_block:
+            influences = np.stack(self.by_block[metric], axis=1)
+            return replace(found, variance=self._jackknife(metric).variance(influences, totals))
+        return found
+
+    def _jackknife(self, metric: Delegated) -> Jackknife:
+        assert self.job.dependence is not None
+        own = partial(_score_some, metric, self.own[metric.method])
+        return Jackknife(own, self.job.dependence, self.shuffle.strata, self.n_rows)
+
+    def _leave_out(self, metric: Delegated, whole: Tile, repeats: slice) -> None:
+        jackknife, drops = self._jackknife(metric), self.totals[metric][:, repeats]
+        for lane, donors in enumerate(whole.donors):
+            jackknife.shuffle(donors)
+            by_group = [
+                jackknife.influences(partial(_score_some, metric, column), {"": drop})[""]
+                for column, drop in zip(
+                    self.columns[metric.method][:, lane], drops[:, lane], strict=True
                 )
-            results.append(job.drops(metric, self.own[metric.method], self.totals[metric], errors))
-        return results
+            ]
+            self.by_block.setdefault(metric, []).append(np.array(by_group))
+            self.job.advance(0)
 
     def _score_rows(self, whole: Tile, repeats: slice) -> None:
         job, kept = self.job, {metric.method for metric in self.column_metrics}
@@ -110,7 +138,7 @@ class _Pass:
                 place = tile.groups, tile.lanes, tile.rows
                 self.columns[method][place] = shuffled.transpose(1, 2, 0, 3)
 
-    def _score_columns(self, metric: ColumnMetric, whole: Tile, repeats: slice) -> None:
+    def _score_columns(self, metric: Metric, whole: Tile, repeats: slice) -> None:
         own, columns = self.own[metric.method], self.columns[metric.method]
         own_influence = np.zeros(self.n_rows)
         baseline = metric.measure(own, own_influence)
@@ -142,6 +170,11 @@ class _Pass:
         credits, donors = self.credits[metric][:, tile.groups], tile.donors
         if metric.groups is not None:  # no row has a part of its own in its group's score
             donors = np.broadcast_to(np.arange(self.n_rows, dtype=np.int32), donors.shape)
+        sums = totals[tile.groups, tile.lanes], credits, metric.target.shares[tile.rows]
         _core.tally_losses(
-            losses, tile.rows.start, donors, totals[tile.groups, tile.lanes], credits
+            losses, tile.rows.start, donors, *sums, self.squares[metric][tile.groups]
         )
+
+
+def _score_some(metric: Delegated, response: Array, rows: Indices) -> dict[str, float]:
+    return {"": metric.score_rows(response[rows], metric.target.take(rows))}

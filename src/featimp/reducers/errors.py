@@ -1,68 +1,118 @@
-"""The sampling error of a drop in score, from what each row received and donated."""
+"""The sampling error of a score, or of a drop in it, from each row's influence.
+
+A shuffle pairs rows, and a pair's change in loss depends on both. Each row is credited with its
+pairs, so the sum of squared credits has every covariance, but each pair's own variance twice.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import fft, sparse
 
 from featimp import _core
 from featimp.arrays import Floats, Indices
-from featimp.runtime.threads import slices
-from featimp.scoring.metrics import Metric, RowMetric
+from featimp.reducers.dependence import Dependence, Grouping
 
-_CHUNK_VALUES = 1 << 16
-
-
-def sampling_errors(
-    credits: Floats,
-    values: Floats,
-    metric: Metric,
-    donated: Floats,
-    strata: Indices | None,
-    clusters: Indices | None,
-) -> Floats:
-    """The standard error of each group's mean over `values`, and its degrees of freedom.
-
-    `credits[row, group]` is the row's part in the drop as receiver plus its part as donor, and is
-    used up. `donated` is the share of the weight that each row gave to. Taking off what an average
-    row would have been credited leaves each row's influence on the estimate.
-    """
-    shares = metric.target.shares
-    if metric.groups is not None:
-        totals = _sum_by(metric.groups if clusters is None else clusters, credits) / 2
-        with np.errstate(divide="ignore", invalid="ignore"):
-            variance = (totals**2).sum(axis=0) * len(totals) / np.float64(len(totals) - 1)
-        return np.column_stack([np.sqrt(variance), np.full(len(variance), len(totals) - 1)])
-    drop = _core.column_moments(credits)[0] / 2
-    if not isinstance(metric, RowMetric):
-        drop[:] = 0  # influences on a column's score are centred already
-    received = metric.denominator_shares if isinstance(metric, RowMetric) else shares
-    if strata is not None:
-        mass = np.bincount(strata, shares)[:, None]
-        local_drop = _sum_by(strata, credits) / 2 / np.where(mass > 0, mass, 1)
-    for rows in slices(len(credits), max(1, _CHUNK_VALUES // credits.shape[1])):
-        if strata is None:
-            credits[rows] -= (received[rows] + donated[rows])[:, None] * drop
-        else:
-            credits[rows] -= (
-                received[rows, None] * drop + donated[rows, None] * local_drop[strata[rows]]
-            )
-    influences = credits if clusters is None else _sum_by(clusters, credits)
-    count = np.count_nonzero(shares if clusters is None else np.bincount(clusters, shares))
-    if count < 2:
-        return np.full((credits.shape[1], 2), np.nan)
-    _, squares, fourths = _core.column_moments(influences)
-    variance, shuffle_freedom = squares * count / (count - 1), max(1, values.shape[1] - 1)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        # The luck of the shuffles is in the receiver's credit and in the donor's: count it once.
-        shuffle_variance = np.minimum(values.var(axis=1) / shuffle_freedom, variance / 2)
-        variance -= shuffle_variance
-        # Satterthwaite: where a few rows or repeats carry the variance, it is itself uncertain.
-        unevenness = np.maximum(fourths - squares**2 / count, 0) / (2 * squares**2)
-        freedom = np.fmin(
-            count - 1, 1 / (unevenness + (shuffle_variance / variance) ** 2 / shuffle_freedom)
-        )
-    return np.column_stack([np.sqrt(variance), freedom])
+MANY_STRATA, SMALL_STRATUM = 30, 10
+LEAST_SHARE = 0.25  # of a variance, that taking off the pairs' own may leave
 
 
-def _sum_by(labels: Indices, values: Floats) -> Floats:
+@dataclass(frozen=True)
+class Variance:
+    """By feature: an estimate, and its degrees of freedom."""
+
+    value: Floats
+    freedom: Floats
+
+    def __add__(self, other: "Variance") -> "Variance":
+        """Of a sum of two that are estimated apart (Satterthwaite)."""
+        total = self.value + other.value
+        with np.errstate(all="ignore"):
+            terms = [np.where(v.value == 0, 0, v.value**2 / v.freedom) for v in (self, other)]
+            return Variance(total, np.where(total == 0, self.freedom, total**2 / sum(terms)))
+
+    def times(self, factor: float | Floats) -> "Variance":
+        return Variance(self.value * factor, self.freedom)
+
+    def less(self, part: Floats) -> "Variance":
+        """Without a part that is known well."""
+        value = np.maximum(self.value - part, LEAST_SHARE * self.value)
+        with np.errstate(all="ignore"):
+            share = np.where(self.value > 0, value / self.value, 1)
+        return Variance(value, np.maximum(self.freedom * share**2, np.minimum(self.freedom, 4)))
+
+
+def sampling_variance(
+    influences: Floats,
+    shares: Floats,
+    dependence: Dependence,
+    scored_together: Indices | None = None,
+    pairs: Floats | float = 0.0,
+    strata: Indices | None = None,
+) -> Variance:
+    """`influences` are rows by features, and add up to 0. `pairs` is the sum of the pairs' own
+    variances, and `strata` label the rows that were paired among themselves."""
+    groupings = dependence.groupings
+    rows = independent = _of_independent(influences, int(np.count_nonzero(shares)))
+    if scored_together is not None:
+        independent = _of_grouping(influences, Grouping(scored_together), shares)
+    elif strata is not None and _same_label_chance(strata, shares) < 1 / MANY_STRATA:
+        independent = _of_grouping(influences, Grouping(strata), shares)
+    else:
+        independent = rows.less(pairs + np.zeros_like(rows.value))
+    if not groupings:
+        return independent
+    terms = []
+    for grouping in groupings:
+        # Only a pair that lies in two of the groups is counted twice.
+        units = (grouping.labels / max(1, grouping.span)).astype(np.int64)
+        within = np.zeros_like(units) if strata is None else strata
+        cells = np.unique_inverse(within * (units.max() + 1) + units)[1]
+        apart = 1 - _same_label_chance(cells, shares) / _same_label_chance(within, shares)
+        credits, squares = influences, rows.value
+        if strata is not None and np.median(np.bincount(strata)[strata]) < SMALL_STRATUM:
+            # Centring on so small a stratum took away part of each row's own influence.
+            parts = apart * shares / np.maximum(np.bincount(strata, shares), 1e-300)[strata]
+            credits = influences + parts[:, None] * sum_by(strata, influences)[strata]
+            squares = np.square(credits).sum(axis=0)
+        twice = (squares - independent.value) * apart * (scored_together is None)
+        found = _of_grouping(credits, grouping, shares)
+        # A serial interval is never narrower than that of independent rows.
+        least = independent.value * bool(grouping.span) * found.freedom / (found.freedom + 2.7)
+        terms.append(Variance(np.maximum(found.less(twice).value, least), found.freedom))
+    if len(terms) == 1:
+        return terms[0]
+    # Both ways (Cameron, Gelbach and Miller 2011), and at least the larger of the two.
+    both = terms[0] + terms[1]
+    value = np.maximum(both.value - independent.value, np.maximum(terms[0].value, terms[1].value))
+    return Variance(value, np.minimum(both.freedom, np.maximum(terms[0].freedom, terms[1].freedom)))
+
+
+def sum_by(labels: Indices, values: Floats) -> Floats:
     members = sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
     return np.ascontiguousarray(members @ values)
+
+
+def _same_label_chance(labels: Indices, shares: Floats) -> float:
+    return float(np.square(np.bincount(labels, shares)).sum())
+
+
+def _of_grouping(influences: Floats, grouping: Grouping, shares: Floats) -> Variance:
+    totals = sum_by(grouping.labels, influences)[np.bincount(grouping.labels, shares) > 0]
+    if not grouping.span or len(totals) < 2:
+        return _of_independent(totals, len(totals))
+    # The slowest cosines of a series are nearly independent, each with the variance of its sum.
+    n_terms = min(len(totals) - 1, max(2, round(len(totals) / grouping.span)))
+    slowest = fft.dct(totals, axis=0, norm="ortho")[1 : n_terms + 1]
+    variance = np.square(slowest).mean(axis=0) * len(totals)
+    return Variance(variance, np.full(len(variance), float(n_terms)))
+
+
+def _of_independent(totals: Floats, count: int) -> Variance:
+    _, squares, fourths = _core.column_moments(totals)
+    if count < 2:
+        return Variance(squares + np.nan, squares + np.nan)
+    with np.errstate(all="ignore"):
+        # Satterthwaite: where a few rows carry the variance, it is itself uncertain.
+        freedom = 2 * squares**2 / np.maximum(fourths - squares**2 / count, 0)
+    return Variance(squares * count / (count - 1), np.fmin(count - 1, freedom))

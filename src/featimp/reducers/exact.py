@@ -9,7 +9,7 @@ from featimp.arrays import Array, Floats
 from featimp.evaluators.steps import StepEvaluator, Steps
 from featimp.inputs.features import Group
 from featimp.models.parts import Method
-from featimp.reducers.errors import sampling_errors
+from featimp.reducers.credits import Credits, drops_of
 from featimp.reducers.reducer import Drops, Job
 from featimp.replacements.tiles import disjoint_runs, group_numbers
 from featimp.runtime.threads import run_tasks, thread_count
@@ -54,6 +54,6 @@ def _one_pass(job: Job, groups: list[Group]) -> list[Drops]:
         for group, of_row in enumerate(levels.of_row):
             jumps = donated[metric][levels.starts[group] : levels.starts[group + 1]]
             credits[:, group] += jumps.cumsum()[of_row] / n_rows
-        errors = sampling_errors(credits, values, metric, evenly, None, job.clusters)
-        results.append(job.drops(metric, np.concatenate(own_parts[metric.method]), values, errors))
+        own = np.concatenate(own_parts[metric.method])
+        results.append(drops_of(job, metric, own, values, Credits(credits, evenly)))
     return results

@@ -3,22 +3,25 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
-from featimp.arrays import Positions
+from featimp.arrays import Array, Indices, Positions
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import Group
 from featimp.inputs.table import Table
+from featimp.reducers.dependence import Dependence
+from featimp.reducers.jackknife import Jackknife
 from featimp.reducers.reducer import Drops
 from featimp.replacements.donors import Shuffle
 from featimp.replacements.mixing import Mixer
 from featimp.replacements.tiles import NO_GROUP, group_numbers
 from featimp.runtime.progress import Advance
-from featimp.scoring.metrics import call_scorer
-from featimp.scoring.scorers import Scorer
+from featimp.scoring.delegated import call_scorer
+from featimp.scoring.scorer import Scorer
 from featimp.scoring.target import Target
 
 Value = TypeVar("Value")
@@ -51,23 +54,55 @@ def by_name(found: Mapping[str, Mapping[str, Value]]) -> dict[str, Value]:
 
 
 class OpaqueScores:
-    def __init__(self, scorer: Scorer, model: Any, table: Table, target: Target) -> None:
+    """With a `dependence`, the drops get variances, at the cost of many more calls."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        model: Any,
+        table: Table,
+        target: Target,
+        dependence: Dependence | None,
+    ) -> None:
         self._scorer, self._model, self._table, self._target = scorer, model, table, target
-        self._mixer = Mixer(table)
+        self._mixer, self._dependence = Mixer(table), dependence
         self._baseline = self._score((), NO_GROUP, np.arange(table.n_rows, dtype=np.int32))
 
     def measure(
         self, groups: Sequence[Group], shuffle: Shuffle, advance: Advance
     ) -> dict[str, Drops]:
         values = {name: np.empty((len(groups), shuffle.n_repeats)) for name in self._baseline}
+        by_block, own = [], partial(self._score_some, (), np.arange(self._table.n_rows))
+        jackknife = self._dependence and Jackknife(
+            own, self._dependence, shuffle.strata, shuffle.n_rows
+        )
         for repeat, (donors,) in shuffle.batches(1):
+            if jackknife:
+                jackknife.shuffle(donors)
             for position, group in enumerate(groups):
-                for name, score in self._score(group, 0, donors).items():
-                    values[name][position, repeat] = self._baseline[name] - score
+                scores = self._score(group, 0, donors)
+                drops = {name: self._baseline[name] - score for name, score in scores.items()}
+                for name, drop in drops.items():
+                    values[name][position, repeat] = drop
+                if jackknife:
+                    by_block.append(
+                        jackknife.influences(partial(self._score_some, group, donors), drops)
+                    )
                 advance(1 / shuffle.n_repeats)
-        return {name: Drops(self._baseline[name], values[name], reason=REASON) for name in values}
+        found = {}
+        for name, each in values.items():
+            variance = None
+            if jackknife:
+                influences = np.reshape([blocks[name] for blocks in by_block], (*each.T.shape, -1))
+                variance = jackknife.variance(influences.swapaxes(0, 1), each)
+            found[name] = Drops(self._baseline[name], each, variance, reason=REASON)
+        return found
 
     def _score(self, columns: Group, group: int, donors: Positions) -> dict[str, float]:
         group_of = group_numbers(self._table.n_columns, [columns])
         with self._mixer.mixed(slice(0, len(donors)), group_of, [(group, donors)]) as X:
             return score_opaquely(self._scorer, self._model, X, self._target)
+
+    def _score_some(self, columns: Group, donors: Array, rows: Indices) -> dict[str, float]:
+        X = self._table.take_rows(rows).borrow(self._table, dict.fromkeys(columns, donors[rows]))
+        return score_opaquely(self._scorer, self._model, X.native, self._target.take(rows))

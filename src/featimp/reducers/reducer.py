@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featimp.arrays import Array, Floats, Indices
+from featimp.arrays import Floats
 from featimp.evaluators.evaluator import Evaluator
 from featimp.models.parts import Engine
+from featimp.reducers.dependence import Dependence
+from featimp.reducers.errors import Variance
 from featimp.runtime.progress import Advance
 from featimp.scoring.metrics import Metric
 
@@ -20,28 +22,37 @@ class Drops:
 
     baseline: float
     values: Floats
-    errors: Floats | None = None  # by group: a standard error and its degrees of freedom
+    variance: Variance | None = None  # of each group's mean
+    relative_variance: Variance | None = None  # of that as a share of the shuffled error
     engine: Engine = "predict"
     reason: str = ""
 
     @staticmethod
     def join(parts: "list[Drops]") -> "Drops":
-        errors = [part.errors for part in parts if part.errors is not None]
-        values = np.concatenate([part.values for part in parts])
-        return replace(parts[0], values=values, errors=np.concatenate(errors) if errors else None)
+        return replace(
+            parts[0],
+            values=np.concatenate([part.values for part in parts]),
+            variance=_joined([part.variance for part in parts]),
+            relative_variance=_joined([part.relative_variance for part in parts]),
+        )
+
+
+def _joined(parts: list[Variance | None]) -> Variance | None:
+    found = [(part.value, part.freedom) for part in parts if part is not None]
+    return Variance(*np.hstack(found)) if found else None
 
 
 @dataclass(frozen=True)
 class Job:
+    """Without a `dependence` there are no variances. `jackknifes` gets them for any score."""
+
     evaluator: Evaluator
     metrics: list[Metric]
-    clusters: Indices | None
+    dependence: Dependence | None
+    jackknifes: bool
+    best: dict[Metric, float]  # of the scores whose drops are wanted as relative ones too
     advance: Advance
 
     @property
     def budget(self) -> int:
         return WORKING_BYTES + 4 * self.evaluator.n_rows * min(256, self.evaluator.n_inputs)
-
-    def drops(self, metric: Metric, own: Array, values: Floats, errors: Floats | None) -> Drops:
-        engine, reason = self.evaluator.engine, self.evaluator.reason
-        return Drops(metric.score(own), values, errors, engine, reason)

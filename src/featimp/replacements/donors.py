@@ -17,6 +17,7 @@ class Shuffle:
     n_rows: int
     n_repeats: int
     strata: Indices | None = None
+    avoids_self: bool = False  # in small strata, a row would often draw its own value
 
     def batches(self, size: int) -> Iterator[tuple[slice, Positions]]:
         """Up to `size` repeats at a time, with their donors. Every call gives the same ones."""
@@ -24,7 +25,9 @@ class Shuffle:
         step, order = np.arange(self.n_rows), np.arange(self.n_rows, dtype=np.int32)
         if self.strata is not None:
             strata = self.strata.astype(np.min_scalar_type(self.strata.max()))  # sorts faster
-            receivers = strata.argsort(kind="stable")
+            receivers, ends = strata.argsort(kind="stable"), np.unique_counts(strata)[1].cumsum()
+            following = np.arange(1, self.n_rows + 1)  # round each stratum
+            following[ends - 1] = np.append(0, ends[:-1])
         for first in range(0, self.n_repeats, size):
             donors = np.empty((min(size, self.n_repeats - first), self.n_rows), np.int32)
             for lane in donors:
@@ -32,6 +35,10 @@ class Shuffle:
                 order = order[step]
                 if self.strata is None:
                     lane[:] = order
+                    continue
+                mixed = order[strata[order].argsort(kind="stable")]
+                if self.avoids_self:
+                    lane[mixed] = mixed[following]
                 else:
-                    lane[receivers] = order[strata[order].argsort(kind="stable")]
+                    lane[receivers] = mixed
             yield slice(first, first + len(donors)), donors

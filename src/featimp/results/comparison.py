@@ -190,6 +190,7 @@ class Comparison:
         panels = self._panels()
         marked = self._marked(panels)
         notes = [f"{panel.label}: {panel.quantity}; {panel.interval_note}." for panel in panels]
+        notes += [f"{label}: {note}" for label, r in self.results.items() for note in r.notes]
         if pairs := _agreement(panels):
             each = "; ".join(f"{one} and {other} {tau:z.2f}" for (one, other), tau in pairs.items())
             notes.append(f"Rank agreement (Kendall's tau): {each}.")

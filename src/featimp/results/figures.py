@@ -38,7 +38,7 @@ def plot_result(view: View, ax: Axes | None) -> Axes:
     width = _RESULT_WIDTH if figure else max(_width(ax) - _names_width(ax), 2)
     ax.set_title(wrap(view.title, _letters(width, _TITLE_SIZE)), size=_TITLE_SIZE, weight="bold")
     ax.set_xlabel(wrap(panel.quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **PLAIN_TEXT)
-    notes = [f"{view.scope.capitalize()}.", view.notes[0]]
+    notes = [f"{view.scope.capitalize()}.", view.notes[0], *view.cautions]
     if panel.interval is not None:
         notes[1] = f"Lines: {notes[1]}"
     _write_notes(ax, view, notes, width, ax.xaxis.label)

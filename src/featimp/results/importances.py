@@ -1,7 +1,7 @@
 """The result of every importance method."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -11,7 +11,14 @@ import numpy as np
 from featimp.arrays import Floats
 from featimp.errors import FeatureImportanceError
 from featimp.results.saving import FORMAT, upgraded
-from featimp.results.statistics import Adjustment, Summary, summarise, t_interval, t_test
+from featimp.results.statistics import (
+    Adjustment,
+    Summary,
+    Uncertainty,
+    summarise,
+    t_interval,
+    t_test,
+)
 from featimp.results.tables import to_html, to_text
 from featimp.results.view import TOP, Panel, View, interval_name, ranking
 
@@ -26,15 +33,6 @@ Frame: TypeAlias = "pandas.DataFrame | polars.DataFrame | pyarrow.Table"
 BunchKey: TypeAlias = Literal["importances_mean", "importances_std", "importances"]
 
 BUNCH_KEYS: tuple[BunchKey, ...] = ("importances_mean", "importances_std", "importances")
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """The sampling error of each feature's mean, for Student's t intervals and tests."""
-
-    standard_error: Floats
-    degrees_of_freedom: Floats
-    description: str  # completes "95% interval ...", such as "over the sampling of rows"
 
 
 @dataclass(frozen=True)
@@ -80,6 +78,10 @@ class Importances:
         Whether a useless feature gets 0, without which there are no p-values.
     needs_confirming : bool
         Whether noise gets a share too, so that `compare` looks for held-out support.
+    notes : tuple of str
+        Cautions, which every display shows.
+    raw : Importances or None
+        For relative values, the drops themselves. The p-values are theirs.
 
     Examples
     --------
@@ -106,6 +108,8 @@ class Importances:
     title: str = ""
     zero_is_no_effect: bool = True
     needs_confirming: bool = False
+    notes: tuple[str, ...] = ()
+    raw: "Importances | None" = None
 
     @property
     def importances_mean(self) -> Floats:
@@ -131,7 +135,7 @@ class Importances:
 
         Raises `FeatureImportanceError`, with the reason, where there is no interval.
         """
-        return t_interval(*self._estimate("confidence interval"), level)
+        return t_interval(self._summary.mean, self._known("confidence interval"), level)
 
     def p_values(self, adjust: Adjustment = "holm") -> Floats:
         """One-sided p-values against an importance of at most 0; 1 for an unused feature.
@@ -140,12 +144,14 @@ class Importances:
         expected share) or None. Raises `FeatureImportanceError` where there is no interval, and
         for single-feature scores other than R², where a useless feature doesn't get 0.
         """
+        if self.raw is not None:
+            return self.raw.p_values(adjust)
         if not self.zero_is_no_effect:
             raise FeatureImportanceError(
                 f"this result has no p-values: a useless feature's {self.scoring} alone isn't 0, "
                 "so compare confidence_interval() with what chance would score"
             )
-        return t_test(*self._estimate("p-values"), adjust)
+        return t_test(self._summary.mean, self._known("p-values"), adjust)
 
     def feature(self, name: str) -> FeatureImportance:
         """One feature's statistics, by name."""
@@ -167,14 +173,16 @@ class Importances:
     def to_frame(self, library: FrameLibrary = "pandas", *, level: float = 0.95) -> Frame:
         """A pandas, Polars or Arrow table with a row per feature, the most important first.
 
-        The columns are feature, mean, std and stderr, then ci_low, ci_high and p_holm where the
-        result has them.
+        The columns are feature, mean, std and stderr, then ci_low, ci_high, p_holm and raw_drop
+        where the result has them.
         """
         columns = dict(vars(self._summary))
         if isinstance(self.uncertainty, Uncertainty):
             columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
             if self.zero_is_no_effect:
                 columns["p_holm"] = self.p_values()
+        if self.raw is not None:
+            columns["raw_drop"] = self.raw.importances_mean
         return ranked_frame(self._view(level), columns, library)
 
     def plot(
@@ -216,13 +224,16 @@ class Importances:
         return to_html(self._view().head(TOP))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        if isinstance(self.uncertainty, Uncertainty):
+            state["uncertainty"] = asdict(self.uncertainty)
+        return {"format": FORMAT, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fields = upgraded(state)
-        if isinstance(fields["uncertainty"], dict):
-            fields["uncertainty"] = Uncertainty(**fields["uncertainty"])
-        vars(self).update(fields)
+        state = upgraded(state)
+        if isinstance(state["uncertainty"], dict):
+            state["uncertainty"] = Uncertainty(**state["uncertainty"])
+        vars(self).update(state)
 
     @cached_property
     def _summary(self) -> Summary:
@@ -232,11 +243,10 @@ class Importances:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.feature_names)}
 
-    def _estimate(self, wanted: str) -> tuple[Floats, Floats, Floats]:
+    def _known(self, wanted: str) -> Uncertainty:
         if isinstance(self.uncertainty, str):
             raise FeatureImportanceError(f"this result has no {wanted}: {self.uncertainty}")
-        error, freedom = self.uncertainty.standard_error, self.uncertainty.degrees_of_freedom
-        return self._summary.mean, error, freedom
+        return self.uncertainty
 
     def _view(self, level: float = 0.95) -> View:
         panel = panel_of(self, level)
@@ -245,17 +255,21 @@ class Importances:
         unit = self.over.removesuffix("s") if count == 1 else self.over
         facts.append("exact" if self.over == "exact" else f"{count:,} {unit}")
         facts.append(f"{self.engine} engine")
-        notes = [f"{panel.interval_note[0].upper()}{panel.interval_note[1:]}."]
+        notes = [f"{panel.interval_note[0].upper()}{panel.interval_note[1:]}.", *self.notes]
+        panels = [panel]
+        if self.raw is not None:
+            panels.append(replace(panel_of(self.raw, level), label="raw drop", interval=None))
         if self.engine == "predict" and self.engine_reason:
             notes.append(f"The model was called: {self.engine_reason.rstrip('.')}.")
         return View(
             title=self.title or self.method.replace("_", " ").capitalize(),
             subtitle=", ".join(facts),
             names=self.feature_names,
-            panels=[panel],
+            panels=panels,
             rows=ranking(panel.mean),
             marked=np.zeros(len(self.feature_names), dtype=bool),
             notes=notes,
+            cautions=self.notes,
         )
 
 

@@ -16,7 +16,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
             f"formats up to {FORMAT}: upgrade featimp to open it"
         )
     if found == 1:  # which left these to be told from the method's name
-        method = fields["method"]
+        method, fields["notes"], fields["raw"] = fields["method"], (), None
         fields["title"] = method.replace("_", " ").capitalize().replace("Oob", "Out-of-bag")
         is_score = method == "single_feature_importance" and fields["scoring"] != "r2"
         fields["zero_is_no_effect"] = not is_score

@@ -14,6 +14,17 @@ Adjustment: TypeAlias = Literal["holm", "fdr_bh"] | None
 
 
 @dataclass(frozen=True)
+class Uncertainty:
+    """The sampling error of each feature's mean, for Student's t intervals and tests."""
+
+    standard_error: Floats
+    degrees_of_freedom: Floats
+    description: str  # completes "95% interval ...", such as "over the sampling of rows"
+    is_skewed: bool = False  # a mean that came out low then has too low an error as well
+    null_ratio: float = 1.0  # of the error of a feature that has no effect to `standard_error`
+
+
+@dataclass(frozen=True)
 class Summary:
     mean: Floats
     std: Floats
@@ -32,19 +43,29 @@ def summarise(values: Floats, exact: bool) -> Summary:
     return Summary(mean, std, stderr)
 
 
-def t_interval(mean: Floats, error: Floats, freedom: Floats, level: float) -> tuple[Floats, Floats]:
+def t_interval(mean: Floats, known: Uncertainty, level: float) -> tuple[Floats, Floats]:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise FeatureImportanceError(f"level must be between 0 and 1, such as 0.95, got {level!r}")
+    error, freedom = known.standard_error, known.degrees_of_freedom
     with np.errstate(all="ignore"):
         # An unused feature has no error, and its degrees of freedom may then be undefined.
         margin = np.where(error == 0, 0.0, stats.t.isf((1 - level) / 2, freedom) * error)
-        return mean - margin, mean + margin
+        # As on a log scale, the upper end moves out, most where the margin is the mean's size.
+        stretch = np.nan_to_num(np.minimum(margin / mean, mean / margin)).clip(0) * known.is_skewed
+        low, high = mean - margin, mean + margin * (1 + stretch)
+    if known.null_ratio == 1:
+        return low, high
+    # An end that is near 0 goes by the error there, so that it agrees with the test.
+    near_low, near_high = mean - known.null_ratio * margin, mean + known.null_ratio * margin
+    low = np.maximum(low, np.minimum(near_low, near_low / 2))
+    return low, np.minimum(high, np.maximum(near_high, near_high * 3))
 
 
-def t_test(mean: Floats, error: Floats, freedom: Floats, adjust: Adjustment) -> Floats:
+def t_test(mean: Floats, known: Uncertainty, adjust: Adjustment) -> Floats:
     """One-sided p-values for "the mean is at most 0". NaN isn't counted as a test."""
     if adjust not in ("holm", "fdr_bh", None):
         raise FeatureImportanceError(f"adjust must be 'holm', 'fdr_bh' or None, got {adjust!r}")
+    error, freedom = known.standard_error * known.null_ratio, known.degrees_of_freedom
     with np.errstate(all="ignore"):
         p = np.where(error == 0, 1 - np.heaviside(mean, 0), stats.t.sf(mean / error, freedom))
     tested = ~np.isnan(p)

@@ -54,6 +54,7 @@ class View:
     rows: Indices  # the positions to show, in order
     marked: NDArray[np.bool_]
     notes: list[str]
+    cautions: tuple[str, ...] = ()  # those of the notes that even a small figure shows
 
     def head(self, top: int | None) -> Self:
         if top is not None and not is_count(top):

@@ -18,6 +18,7 @@ class GroupScorer(ABC):
 
     name: str
     unit: str
+    is_serial = False  # whether neighbouring groups may depend on each other
 
     def __init__(self, labels: Any) -> None:
         codes = as_codes(labels, len(labels) if hasattr(labels, "__len__") else 0, self.unit)
@@ -87,6 +88,7 @@ class Ndcg(GroupScorer):
 
 class RankIc(GroupScorer):
     name, unit = "rank_ic", "dates"
+    is_serial = True
 
     def gains(self, y: Floats) -> tuple[Floats, Array]:
         levels = np.unique(y, return_inverse=True)[1]
@@ -137,7 +139,7 @@ def rank_ic(dates: Any) -> GroupScorer:
     """A scorer of the mean over dates of Spearman's correlation between predictions and y.
 
     A date whose y doesn't vary is left out, and one whose predictions don't scores 0. Intervals
-    are over the sampling of dates.
+    are over the sampling of dates, and allow for serial dependence between them.
 
     Parameters
     ----------

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_tweedie_score, make_scorer
 
@@ -12,7 +11,8 @@ from featimp.readers import bare, catboost
 from featimp.readers.families import family_of, final_estimator
 from featimp.readers.identity import estimator_type, kind_of, replaced_method
 from featimp.scoring.by_group import ndcg
-from featimp.scoring.scorers import Scorer, accepts_weights, as_scorer, is_several
+from featimp.scoring.scorer import Scorer
+from featimp.scoring.scorers import accepts_weights, as_scorer, is_several
 from featimp.scoring.target import Target
 
 _POWERS = {"sklearn.PoissonRegressor": 1, "sklearn.GammaRegressor": 2}
@@ -56,7 +56,9 @@ def refit_default(model: Any, target: Target, groups: Any = None) -> Scorer:
 def own_score(model: Any, target: Target) -> Scorer:
     """What `model.score` computes, by name where that is known, unless that is R² by accident."""
     task, known = task_of(model, target), _known_score(model)
-    is_accident = not hasattr(model, "score") or (known is not None and known.standard == "r2")
+    is_accident = not hasattr(model, "score") or (
+        known is not None and known.standard == "r2_score"
+    )
     if is_accident and task in (names := {"classifier": "accuracy", "survival": "concordance"}):
         return as_scorer(names[task])
     if is_accident and task != "regressor" and (task == "ranking" or known is None):
@@ -95,7 +97,9 @@ def _known_score(model: Any) -> Scorer | None:
             inner = as_scorer(make_scorer(catboost.pooled_r2) if is_pooled else "r2")
         case "sklearn.linear_model._glm.glm":
             power = _POWERS.get(kind) or model.power
-            inner = replace(as_scorer(make_scorer(_explained_deviance, power=power)), name="score")
+            inner = as_scorer(make_scorer(d2_tweedie_score, power=power))
+            # A GLM scores its raw outputs, and so takes a prediction that has underflowed to 0.
+            inner = replace(inner, name="score", floor=1e-37 if power else 0.0)
         case _ if not module.startswith("sklearn.") or is_several(scoring):
             pass
         case _ if scoring not in (None, "warn"):
@@ -103,12 +107,6 @@ def _known_score(model: Any) -> Scorer | None:
         case _ if final := family_of(model).final:
             inner = _known_score(final(model)[1])
     return inner if inner is not None and inner.methods else None
-
-
-def _explained_deviance(y: Any, predicted: Any, power: float, sample_weight: Any = None) -> Any:
-    # A GLM scores its raw outputs, and so takes a prediction that has underflowed to 0.
-    predicted = np.maximum(predicted, np.finfo(predicted.dtype).tiny) if power else predicted
-    return d2_tweedie_score(y, predicted, sample_weight=sample_weight, power=power)
 
 
 def _call_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:

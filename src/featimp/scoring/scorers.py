@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -11,32 +11,17 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from featimp.arrays import Indices
 from featimp.errors import FeatureImportanceError
 from featimp.scoring.by_group import GroupScorer
+from featimp.scoring.catalogue import CATALOGUE
+from featimp.scoring.scorer import Scorer
 
 Scoring: TypeAlias = str | Callable[..., Any] | None
 Scorings: TypeAlias = list[str] | tuple[str, ...] | set[str] | Mapping[str, Scoring]
 
 _UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
+_NEEDS = {"probabilities": {"predict_proba"}, "scores": {"predict_proba", "decision_function"}}
 _STATE = {"_score_func", "_sign", "_kwargs", "_response_method"}  # of a scikit-learn scorer
-
-
-@dataclass(frozen=True)
-class Scorer:
-    name: str
-    call: Callable[..., Any]  # (model, X, y, sample_weight=...) -> score
-    standard: str | None = None  # scikit-learn's name, where it is exactly that scorer
-    methods: tuple[str, ...] = ()  # it needs only the first of these that a model has
-    best: float | None = None
-    compares_classes: bool = False
-    takes_weights: bool = True
-    wants_weights: bool = True  # False where metadata routing keeps them from it
-
-    def take(self, rows: Indices) -> "Scorer":
-        return (
-            replace(self, call=self.call.take(rows)) if isinstance(self.call, GroupScorer) else self
-        )
 
 
 def wants_weights(consumer: Any, method: str) -> bool:
@@ -83,7 +68,7 @@ def _standard_scorers() -> dict[str, Any]:
 def as_scorer(scoring: Any) -> Scorer:
     standard = _standard_scorers()
     if isinstance(scoring, str) and scoring in standard:
-        return _from_metric(scoring, standard[scoring], scoring, _best(scoring))
+        return _from_metric(scoring, standard[scoring])
     if isinstance(scoring, str) and scoring == "concordance":
         return Scorer(scoring, _called_by_name, scoring, ("predict",), 1.0)
     if isinstance(scoring, GroupScorer):
@@ -106,24 +91,29 @@ def as_scorer(scoring: Any) -> Scorer:
 
 
 def _recognise(scoring: Any) -> Scorer:
-    """One from `make_scorer`, by its standard name where it has one."""
-    best = None
+    """One from `make_scorer`, by scikit-learn's name for it where there is one."""
     for name, scorer in _standard_scorers().items():
-        if (scorer._score_func, scorer._sign) == (scoring._score_func, scoring._sign):
-            if _methods(scorer) == _methods(scoring) and repr(scorer) == repr(scoring):
-                return as_scorer(name)
-            best = None if "normalize" in scoring._kwargs else _best(name)
-    return _from_metric(getattr(scoring._score_func, "__name__", "score"), scoring, None, best)
+        if scorer._score_func is scoring._score_func and repr(scorer) == repr(scoring):
+            return as_scorer(name)
+    return _from_metric(getattr(scoring._score_func, "__name__", "score"), scoring)
 
 
-def _from_metric(name: str, scorer: Any, standard: str | None, best: float | None) -> Scorer:
+def _from_metric(name: str, scorer: Any) -> Scorer:
     if not vars(scorer).keys() >= _STATE:
-        return Scorer(name, scorer, best=best)
-    function, methods = scorer._score_func, _methods(scorer)
-    is_of_labels = getattr(function, "__module__", "") == accuracy_score.__module__
-    compares_classes = is_of_labels or bool(set(methods) - {"predict"})
-    is_weighted = accepts_weights(function)
-    return Scorer(name, scorer, standard, methods, best, compares_classes, is_weighted)
+        return Scorer(name, scorer)
+    function, methods, options = scorer._score_func, _methods(scorer), scorer._kwargs
+    module, label = getattr(function, "__module__", ""), getattr(function, "__name__", "")
+    compares_classes = module == accuracy_score.__module__ or bool(set(methods) - {"predict"})
+    found = Scorer(name, scorer, None, methods, None, compares_classes, accepts_weights(function))
+    entry = CATALOGUE.get(label) if module.startswith("sklearn.metrics.") else None
+    if entry is None or entry.is_loss != (scorer._sign < 0) or "normalize" in options:
+        return found
+    found = replace(found, best=None if label in _UNBOUNDED else float(not entry.is_loss))
+    needs = _NEEDS.get(entry.reads, {"predict"})
+    is_standard = {*options} <= {*entry.options.split()} and methods and {*methods} <= needs
+    if entry.reads == "labels" and label.endswith("ratio"):
+        found = replace(found, compares_classes=True)
+    return replace(found, standard=label, options=options) if is_standard else found
 
 
 def _called_by_name(model: Any, X: Any, y: Any) -> float:
@@ -134,7 +124,3 @@ def _methods(scorer: Any) -> tuple[str, ...]:
     methods = scorer._response_method
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
     return methods if set(methods) <= {"predict", "predict_proba", "decision_function"} else ()
-
-
-def _best(name: str) -> float | None:
-    return None if name in _UNBOUNDED else 0.0 if name.startswith("neg_") else 1.0

@@ -16,7 +16,7 @@ from featimp.models.parts import Method
 from featimp.readers.identity import estimator_type
 from featimp.readers.independence import treats_rows_independently
 from featimp.scoring.caller import Caller, as_probabilities
-from featimp.scoring.scorers import Scorer
+from featimp.scoring.scorer import Scorer
 from featimp.scoring.target import Classes, Target
 
 

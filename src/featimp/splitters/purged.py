@@ -35,6 +35,10 @@ class PurgedSplitter(BaseCrossValidator):  # type: ignore[misc]
         """The number of splits that `split` gives."""
         return self.n_splits
 
+    def time_order(self) -> Indices:
+        """Each row's place among the distinct starts."""
+        return np.unique_inverse(self._timeline.starts)[1]
+
     def split(
         self, X: Any = None, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[Indices, Indices]]:

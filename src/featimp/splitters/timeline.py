@@ -31,7 +31,7 @@ class Timeline:
     def _cut(self, start: Array, end: Array, n_folds: int, rows: int, ticks: int) -> None:
         times = np.array([start, end])
         self._state = times[0], times[1], n_folds, rows, ticks
-        self.n_rows = len(start)
+        self.starts, self.n_rows = times[0], len(start)
         self.folds = _core.PurgedFolds(
             _in_64_bits(times), min(n_folds, self.n_rows + 1), rows, ticks
         )

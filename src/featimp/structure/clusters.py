@@ -14,11 +14,11 @@ from sklearn.utils import check_random_state
 
 from featimp.arrays import Array, Floats, Indices, Matrix, Seed
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.encoding import Encoding
 from featimp.inputs.features import column_names
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import is_count
 from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
-from featimp.trees.encoding import Encoding
 
 # The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
 CUTS = np.linspace(0.95, 0.3, 14)

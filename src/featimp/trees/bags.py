@@ -11,6 +11,11 @@ from scipy import sparse
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 
+OUT_OF_BAG_LEAK = (
+    "neighbouring rows are alike, and a row's neighbours trained the trees that judge it. Use "
+    "held-out rows, or a featimp forest fitted with groups= (subjects, or long blocks of time)"
+)
+
 _CHECKED_CELLS = 1 << 16
 
 
@@ -23,17 +28,20 @@ class Bags:
     n_rows: int
     weightless_rows: Indices  # left out before any draw
     checksum: int
+    groups: Indices | None = None  # by drawable row, where whole groups were drawn
 
     def drawable_rows(self) -> Indices:
         return np.delete(np.arange(self.n_rows), self.weightless_rows)
 
     def out_of_bag(self) -> NDArray[np.uint8]:
         """Trees by drawable rows: 1 where the tree didn't draw the row."""
-        counts = np.empty(self.n_rows - len(self.weightless_rows), np.int32)
-        mask = np.empty((len(self.seeds), len(counts)), np.uint8)
+        n_rows = self.n_rows - len(self.weightless_rows)
+        units = slice(None) if self.groups is None else self.groups
+        counts = np.empty(n_rows if self.groups is None else self.groups.max() + 1, np.int32)
+        mask = np.empty((len(self.seeds), n_rows), np.uint8)
         for tree, seed in enumerate(self.seeds.tolist()):
             _core.bag_counts(seed, self.n_draws, counts)
-            mask[tree] = counts == 0
+            mask[tree] = counts[units] == 0
         return mask
 
 

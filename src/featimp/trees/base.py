@@ -15,7 +15,7 @@ from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Seed
 from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.names import fitted_order
-from featimp.inputs.table import as_table
+from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.runtime.threads import thread_count
 from featimp.trees.bags import Bags, checksum
@@ -46,13 +46,14 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         NaN, and category, string, boolean and time columns, are taken as they are. Rows whose
         `sample_weight` is zero have no effect.
         """
-        table = as_table(X)
+        return self._fit_table(as_table(X), y, sample_weight, None)
+
+    def _fit_table(self, table: Table, y: Any, sample_weight: Any, groups: Indices | None) -> Self:
         check_parameters(self.get_params(deep=False), self._criteria)
         ranked = Ranked.of(table, self._splitter == "best", thread_count(self.n_jobs), shared=False)
         progress = getattr(self, "progress", None)
-        return self._fit_ranked(
-            ranked, y, sample_weight, None, np.arange(table.n_columns), progress
-        )
+        columns = np.arange(table.n_columns)
+        return self._fit_ranked(ranked, y, sample_weight, None, columns, progress, groups)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row reaches, in each tree of a forest."""
@@ -101,6 +102,7 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         rows: Indices | None,
         columns: Indices,
         progress: bool | None = False,
+        groups: Indices | None = None,
     ) -> Self:
         """Exactly `fit` on these rows, or all, and columns. `y` and the weights cover the table."""
         n_threads = thread_count(self.n_jobs)
@@ -120,7 +122,10 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
                 targets, values=targets.values[counted], weights=targets.weights[counted]
             )
             target, rows = target[counted], counted if rows is None else rows[counted]
-        n_draws = draw_count(self, len(targets.values))
+        if groups is not None:
+            groups = np.unique_inverse(groups if rows is None else groups[rows])[1]
+            targets = replace(targets, groups=groups.astype(np.int64))
+        n_draws = draw_count(self, targets)
         seeds = check_random_state(self.random_state).randint(
             2**64, size=getattr(self, "n_estimators", 1), dtype=np.uint64
         )
@@ -140,7 +145,7 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
         self._bags = None
         if n_draws:
             mark = checksum(sample.matrix, targets.values)
-            self._bags = Bags(seeds, n_draws, n_rows, weightless, mark)
+            self._bags = Bags(seeds, n_draws, n_rows, weightless, mark, targets.groups)
             self._score_out_of_bag(sample.matrix, target)
         return self
 

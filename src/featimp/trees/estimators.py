@@ -3,13 +3,18 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from featimp.arrays import Array
+from featimp.errors import FeatureImportanceError
+from featimp.inputs.order import row_order
+from featimp.inputs.table import as_table
+from featimp.inputs.vectors import as_codes, as_target
 from featimp.runtime.threads import thread_count
+from featimp.trees.bags import OUT_OF_BAG_LEAK
 from featimp.trees.base import TreeModel
 from featimp.trees.predicting import sum_trees
 from featimp.trees.tasks import TreeClassifier, TreeRegressor
@@ -148,6 +153,28 @@ class Ensemble(TreeModel):
     oob_score: bool | Callable[[Array, Array], float] = False
     progress: bool | None = None
 
+    # Under metadata routing, groups are a splitter's unless the user asks for them here too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees on an array, a list of rows, a frame or a sparse matrix.
+
+        NaN, and category, string, boolean and time columns, are taken as they are. Rows whose
+        `sample_weight` is zero have no effect. With `groups`, a label for each row, each tree draws
+        whole groups, so that out-of-bag rows are judged by trees that saw none of their group.
+        """
+        table = as_table(X)
+        if groups is not None and not self.bootstrap:
+            raise FeatureImportanceError("groups needs bootstrap=True, got bootstrap=False")
+        self._fit_table(table, y, sample_weight, as_codes(groups, table.n_rows, "groups"))
+        if (
+            self.oob_score
+            and groups is None
+            and row_order(table, as_target(y, table.n_rows)).is_alike
+        ):
+            warnings.warn(f"oob_score_ is too high: {OUT_OF_BAG_LEAK}", stacklevel=2)
+        return self
+
     @property
     def estimators_(self) -> list[SingleTree]:
         """Each tree as an estimator of its own. Changing the list doesn't change the forest."""
@@ -178,7 +205,7 @@ class Ensemble(TreeModel):
             warnings.warn(
                 f"{np.sum(~voted)} rows are in every tree's sample, so oob_score_ leaves them "
                 "out: use more trees",
-                stacklevel=4,
+                stacklevel=5,
             )
         metric = self.oob_score if callable(self.oob_score) else self._oob_metric
         self.oob_score_ = metric(y[voted], self._decide(means[voted])) if voted.any() else np.nan

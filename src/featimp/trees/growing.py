@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from featimp import _core
-from featimp.arrays import Floats
+from featimp.arrays import Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.vectors import is_count
 from featimp.runtime.progress import progress_bar
@@ -33,10 +33,12 @@ class Targets:
     n_classes: int  # 0 for regression
     weights: Floats | None  # positive
     balance: bool = False
+    groups: Indices | None = None  # numbered without gaps; a bootstrap draws them whole
 
 
-def draw_count(model: Any, n_rows: int) -> int:
-    """The size of each tree's bootstrap sample, or 0 for none."""
+def draw_count(model: Any, targets: Targets) -> int:
+    """How many rows, or groups, each tree's bootstrap draws; 0 for none."""
+    n_rows = len(targets.values) if targets.groups is None else int(targets.groups.max()) + 1
     if not model.bootstrap:
         return 0
     wanted = n_rows if model.max_samples is None else model.max_samples
@@ -85,7 +87,8 @@ def grow_trees(
         "min_leaf_share": model.min_weight_fraction_leaf,
         # The limit is on the mean over outputs, as in scikit-learn, and scores are their sum.
         "min_decrease": model.min_impurity_decrease * targets.shape[1] / target_unit / target_unit,
-        "n_draws": draw_count(model, n_rows),
+        "n_draws": draw_count(model, given),
+        "groups": given.groups,
         "balance": given.balance,
         "mass_unit": mass_unit,
         "target_unit": target_unit,

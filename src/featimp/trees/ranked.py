@@ -9,9 +9,9 @@ from scipy import sparse
 from featimp import _core
 from featimp.arrays import Indices
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.encoding import Encoding
 from featimp.inputs.table import Table
 from featimp.runtime.threads import map_tasks, slices
-from featimp.trees.encoding import Encoding
 
 _CELLS_PER_TASK = 50_000
 _FEWEST_SPARSE_ROWS, _SPARSE_SHARE = 1_000, 0.065

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from featimp.arrays import Indices
+from featimp.inputs.numerals import may_spell_numbers
 from featimp.inputs.table import Table
 from featimp.runtime.threads import thread_count
 from featimp.trees.base import TreeModel
-from featimp.trees.numerals import may_spell_numbers
 from featimp.trees.parameters import check_parameters
 from featimp.trees.ranked import Ranked
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from featimp import _core
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.encoding import Encoding
 from featimp.trees.bags import Bags
-from featimp.trees.encoding import Encoding
 
 FORMAT = 2
 
@@ -83,6 +83,11 @@ def _read_fit(state: dict[str, Any], is_classifier: bool) -> dict[str, Any]:
         _require(0 < index(bags.n_draws) <= _core.MAX_TRAINING_ROWS, "sample size")
         _require(index(bags.n_rows) > len(rows) and index(bags.checksum) >= 0, "training data")
         _require(rows.dtype.kind == "i" and np.all((rows >= 0) & (rows < bags.n_rows)), "rows")
+        if (groups := bags.groups) is not None:
+            _require(
+                groups.dtype.kind == "i" and groups.shape == (bags.n_rows - len(rows),), "groups"
+            )
+            _require(0 <= groups.min() <= groups.max() < len(groups), "groups")
     forest = _core.Forest(trees, n_columns, np.zeros(width))
     return {"_forest": forest, "_encoding": encoding, "_bags": bags}
 

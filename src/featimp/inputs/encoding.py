@@ -8,9 +8,9 @@ import numpy as np
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Matrix
 from featimp.errors import FeatureImportanceError
+from featimp.inputs.cells import Column, Kind, read_columns
+from featimp.inputs.numerals import parse_levels, spells_numbers
 from featimp.inputs.table import SparseTable, Table
-from featimp.trees.cells import Column, Kind, read_columns
-from featimp.trees.numerals import parse_levels, spells_numbers
 
 # A set split can isolate any rows that have a level to themselves, and so would memorise an
 # identifier. In a column with many levels, the rare ones therefore share one code.

@@ -1,0 +1,192 @@
+"""Strata for a conditional shuffle: rows for which the other features predict about the same."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import ndtri
+
+from featimp import _core
+from featimp.arrays import Array, Floats, Indices
+from featimp.inputs.encoding import Encoding
+from featimp.inputs.features import Group
+from featimp.inputs.table import Table, as_table
+from featimp.runtime.threads import slices
+from featimp.trees.estimators import RandomForestRegressor
+
+STRATUM_ROWS = 3
+MAX_LEVELS = 16
+MAX_PREDICTORS, MAX_MULTIPLIED = 10, 5
+MAX_RIDGE_TERMS = 2_500
+MAX_POOL_CELLS = 1 << 27
+MAX_FIT_ROWS = 10_000
+TERM_PENALTY = 6.0  # what a term must take off n log(error) to be kept
+
+
+class Matcher:
+    """A feature is predicted in stages, each kept only where it helps: a ridge on all the other
+    columns; curves and products of the few that tell most about it; and a forest on those."""
+
+    def __init__(self, table: Table, within: Indices | None) -> None:
+        self._encoding, matrix = Encoding.learn(as_table(table), parses_text=False)
+        self._matrix = matrix.tocsc() if sparse.issparse(matrix) else matrix
+        self._n_rows, n_columns = matrix.shape
+        self._within = np.zeros(self._n_rows, np.int64) if within is None else within
+        self._scores = ndtri((np.arange(2 * self._n_rows + 1) / 2 - 0.5).clip(0.5) / self._n_rows)
+        self._order = np.random.default_rng(0).permutation(self._n_rows)  # which breaks ties
+        fullness = np.diff(self._matrix.indptr) if sparse.issparse(matrix) else np.ones(n_columns)
+        pool = np.argsort(-fullness, kind="stable")[: MAX_POOL_CELLS // self._n_rows]
+        described = [self._describe(column) for column in pool.tolist()]
+        self._owners = pool.repeat([len(terms) for terms in described])
+        self._terms = np.concatenate(described)  # terms by rows
+        self._ridge = None
+        if 1 < len(self._terms) <= min(MAX_RIDGE_TERMS, self._n_rows // 2):
+            gram = (self._terms @ self._terms.T).astype(np.float64)
+            inverse = linalg.inv(gram + len(gram) * np.eye(len(gram)), check_finite=False)
+            solved = inverse.astype(np.float32) @ self._terms
+            self._ridge = inverse, solved, np.einsum("ij,ij->j", solved, self._terms)
+
+    def each(self, groups: Sequence[Group]) -> Iterator[Indices | None]:
+        """Each group's strata, or None where the other columns say nothing about it."""
+        some = self._terms[:, self._order[:MAX_FIT_ROWS]]
+        shapes = [some, _standard(np.abs(some))]  # the second shows a link of sizes alone
+        for part in slices(len(groups), 64):
+            targets = [np.concatenate([self._describe(c) for c in group]) for group in groups[part]]
+            own = np.concatenate(targets)[:, self._order[:MAX_FIT_ROWS]]
+            pairs = [one @ other.T for one in (own, _standard(np.abs(own))) for other in shapes]
+            evidence = np.square(pairs).max(axis=0) / own.shape[1]
+            by_group = np.split(evidence, np.cumsum([len(each) for each in targets])[:-1])
+            for group, target, found in zip(groups[part], targets, by_group, strict=True):
+                predicted = self._predict(group, target, found.max(axis=0, initial=0))
+                yield None if predicted is None else self._strata(predicted)
+
+    def _predict(self, group: Group, target: Array, evidence: Array) -> Floats | None:
+        """`evidence` is each term's squared z for a link with the target."""
+        is_own, candidates = np.isin(self._owners, group), []
+        partial = np.zeros_like(evidence)
+        if self._ridge is not None and is_own.any():
+            inverse, solved, leverage = self._ridge
+            partial = (inverse[is_own] ** 2 / inverse.diagonal()[is_own, None]).max(axis=0)
+            partial *= self._n_rows / inverse.diagonal()
+            residuals = np.linalg.solve(inverse[np.ix_(is_own, is_own)], solved[is_own])
+            # Each row's prediction by a ridge that saw neither these columns nor that row.
+            kept = 1 - leverage + np.einsum("ij,ij->j", residuals, solved[is_own])
+            candidates.append(self._terms[is_own] - residuals / np.maximum(kept, 0.1))
+        least = 2 * np.log(len(evidence) + 1) + 12
+        ranked = [np.argsort(-each)[: 4 * MAX_PREDICTORS] for each in (partial, evidence)]
+        telling = [
+            self._owners[term]
+            for pair in zip(*ranked, strict=True)
+            for term, strength in zip(pair, (partial, evidence), strict=True)
+            if strength[term] > least and not is_own[term]
+        ]
+        if not telling:
+            return None
+        columns = list(dict.fromkeys(telling))[:MAX_PREDICTORS]
+        curves = [self._curves(column) for column in columns]
+        products = [one[:1] * other[:1] for one, other in combinations(curves[:MAX_MULTIPLIED], 2)]
+        terms = np.concatenate([*candidates, *curves, *products])
+        # A sum of skewed columns is simple in its own amounts, and a product in normal scores.
+        targets = (
+            [target, self._curves(group[0])[:1]] if len(target) == len(group) == 1 else [target]
+        )
+        fits = [(_stepwise(terms, each), each) for each in targets]
+        predicted, target = max(fits, key=lambda fit: float(np.square(fit[0]).sum()))
+        index = _standard(np.linalg.eigh(predicted @ predicted.T)[1][:, -1:].T @ predicted)
+        inputs = np.column_stack([*map(self._values, columns[:MAX_MULTIPLIED]), index[0]])
+        if len(target) > 1:  # levels rise and fall along the one index
+            predicted = _stepwise(np.concatenate([predicted, index, _bends(index)]), target)
+        predicted += _stepwise(self._by_forest(inputs, target - predicted), target - predicted)
+        return predicted if predicted.any() else None
+
+    def _by_forest(self, inputs: Floats, residuals: Floats) -> Floats:
+        """Each half of the rows as a forest on the other half predicts it."""
+        found, halves = np.empty(residuals.shape), np.array_split(self._order, 2)
+        forest = RandomForestRegressor(10, min_samples_leaf=10, max_features=0.5, random_state=0)
+        for train, test in (halves, halves[::-1]):
+            train = train[:MAX_FIT_ROWS]
+            forest.fit(inputs[train], residuals.T[train])
+            found[:, test] = forest.predict(inputs[test]).T
+        return found
+
+    def _strata(self, points: Floats) -> Indices:
+        """Halve each cell along its widest axis until one more cut leaves the strata."""
+        rows, points = self._order, points[:, self._order]
+        cells = np.unique_inverse(self._within[rows])[1]
+        while True:
+            sizes = np.bincount(cells)
+            means = [np.bincount(cells, axis) / sizes for axis in points]
+            spreads = [
+                np.bincount(cells, a**2) / sizes - m**2 for a, m in zip(points, means, strict=True)
+            ]
+            along = points[np.argmax(spreads, axis=0)[cells], np.arange(len(cells))]
+            order = np.lexsort((along, cells))
+            rows, points, cells = rows[order], points[:, order], cells[order]
+            is_last = len(points) == 1 or sizes.max() < 4 * STRATUM_ROWS
+            counts = np.clip(sizes // STRATUM_ROWS, 1, None if is_last else 2)
+            places = np.arange(len(cells)) - (sizes.cumsum() - sizes)[cells]
+            cells = (counts.cumsum() - counts)[cells] + places * counts[cells] // sizes[cells]
+            if is_last:
+                strata = np.empty(len(cells), np.int64)
+                strata[rows] = cells
+                return strata
+
+    def _values(self, column: int) -> Floats:
+        values = self._matrix[:, column : column + 1]
+        return np.asarray(values.toarray() if sparse.issparse(values) else values, float)[:, 0]
+
+    def _describe(self, column: int) -> Array:
+        """A column as standard terms: normal scores or its common levels, and whether it is NaN."""
+        values, ranks = self._values(column), np.empty((self._n_rows, 1))
+        is_missing = np.isnan(values)
+        if self._encoding.kinds[column] == "categories":
+            common = np.argsort(-np.bincount(values[~is_missing].astype(np.int64)), kind="stable")
+            terms = values == common[:MAX_LEVELS, None]
+        else:
+            _core.average_ranks(values[:, None], ranks)
+            ranks *= 2 * self._n_rows / max(1, np.count_nonzero(~is_missing))
+            terms = self._scores[np.where(is_missing, self._n_rows, ranks.T).astype(np.int64)]
+        terms = np.vstack([terms, is_missing])
+        return _standard(terms[np.ptp(terms.astype(np.float32), axis=1) > 0])
+
+    def _curves(self, column: int) -> Array:
+        """Its terms, and for numbers a spline and the amounts themselves."""
+        terms, values = self._describe(column), self._values(column)
+        if self._encoding.kinds[column] == "categories":
+            return np.asarray(terms)
+        ends = np.nan_to_num(np.nanquantile(values[self._order[:2000]], [0.001, 0.999]))
+        amounts = (values.clip(*ends) / 2 - ends[0] / 2) / (ends[1] / 2 - ends[0] / 2 or 1)
+        amounts = _standard(np.nan_to_num(amounts)[None])
+        return np.asarray(np.concatenate([amounts, terms, amounts**2, _bends(terms[:1])]))
+
+
+def _bends(standard: Array) -> Array:
+    return np.asarray(np.maximum(standard - np.float32([[-1.4], [-0.7], [0], [0.7], [1.4]]), 0))
+
+
+def _standard(terms: Array) -> Array:
+    terms = terms.astype(np.float32)
+    terms -= terms.mean(axis=1, keepdims=True)
+    scales = np.sqrt(np.einsum("ij,ij->i", terms, terms) / terms.shape[1])[:, None]
+    return np.asarray(terms / np.where(scales > 1e-6, scales, np.inf))
+
+
+def _stepwise(terms: Array, target: Array) -> Floats:
+    """The least-squares fit of the target on the terms that are worth adding, one at a time."""
+    terms = _standard(terms).astype(np.float64)
+    both = np.concatenate([terms, target])
+    gram, count, n_rows = both @ both.T, len(terms), terms.shape[1]
+    left, chosen = gram.copy(), []
+    for _ in range(count):
+        sizes, error = left.diagonal()[:count], left[count:, count:].trace() / len(target)
+        gains = (left[:count, count:] ** 2).sum(axis=1) / np.where(
+            sizes > 1e-4 * n_rows, sizes, np.inf
+        )
+        best = int(gains.argmax())
+        if gains[best] * n_rows <= (TERM_PENALTY + len(target) - 1) * max(error, 1e-9):
+            break
+        chosen.append(best)
+        left -= np.outer(left[best], left[best] / left[best, best])
+    weights = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, count:])
+    return np.asarray(weights.T @ terms[chosen])

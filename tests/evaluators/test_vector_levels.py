@@ -124,9 +124,9 @@ def test_log_loss_is_the_c_librarys_to_an_ulp_or_two_and_the_same_at_every_level
         *np.ones((2, 1)),
     )
     found, plainest = np.empty((2, len(chances)))
-    _core.excess_losses(_core.Loss.LOG_LOSS, *arguments, found)
+    _core.excess_losses(_core.Loss.LOG_LOSS, 0.0, *arguments, found)
     _core.limit_vector_level(0)
-    _core.excess_losses(_core.Loss.LOG_LOSS, *arguments, plainest)
+    _core.excess_losses(_core.Loss.LOG_LOSS, 0.0, *arguments, plainest)
     np.testing.assert_array_equal(found, plainest)
     np.testing.assert_array_max_ulp(found, -np.log(chances), 2)
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from book_data import informative_redundant_noise
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import signal, sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
@@ -21,7 +21,7 @@ def two_of_eight(n_rows=500):
 
 
 def selected(X, y, estimator=None, **fit_options):
-    selector = BorutaSelector(estimator, max_iter=12, random_state=0).fit(X, y, **fit_options)
+    selector = BorutaSelector(estimator, max_iter=20, random_state=0).fit(X, y, **fit_options)
     return selector.get_support(indices=True).tolist()
 
 
@@ -32,12 +32,23 @@ def test_all_relevant_features_are_kept_and_noise_is_not():
     assert_array_equal(selector.ranking_ == 2, selector.support_weak_)
 
 
-def test_a_feature_that_always_hits_is_confirmed_at_the_binomial_bound():
+def test_a_clear_feature_is_confirmed_soon_and_a_close_one_late():
     X, y = two_of_eight()
-    # 2**-8 is the first power of two below 0.05 / 8.
-    early, late = (BorutaSelector(Ridge(), max_iter=n, random_state=0).fit(X, y) for n in (7, 8))
+    early, late = (BorutaSelector(Ridge(), max_iter=n, random_state=0).fit(X, y) for n in (4, 5))
     assert early.support_weak_.all()
     assert late.get_support(indices=True).tolist() == [1, 4]
+    faint = 0.2 * X[:, 1] + np.random.default_rng(1).normal(size=len(X))
+    early, late = (
+        BorutaSelector(Ridge(), max_iter=n, random_state=0).fit(X, faint) for n in (18, 60)
+    )
+    assert (early.support_.sum(), late.get_support(indices=True).tolist()) == (0, [1])
+
+
+def test_slow_noise_is_not_confirmed():
+    shocks = np.random.default_rng(0).normal(size=(5, 600, 7))
+    slow = signal.lfilter([1], [1, -0.98], shocks, axis=1)
+    confirmed = [BorutaSelector(random_state=0).fit(t[:, 1:], t[:, 0]).support_.any() for t in slow]
+    assert sum(confirmed) <= 1
 
 
 @pytest.mark.parametrize(
@@ -113,6 +124,6 @@ def test_errors():
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@parametrize_with_checks([BorutaSelector(max_iter=8, n_jobs=1)])
+@parametrize_with_checks([BorutaSelector(max_iter=4, n_jobs=1)])
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.exceptions import UndefinedMetricWarning
@@ -51,8 +50,11 @@ def test_mda_equals_a_plain_loop_with_weights(library, scoring, best):
     np.testing.assert_allclose(absolute.importances, drops, atol=1e-12)
     relative = mean_decrease_accuracy(model, X, y, engine="predict", **options)
     np.testing.assert_allclose(relative.importances, drops / (best - (bases - drops)), atol=1e-12)
-    half = stats.t.ppf(0.975, 2) * drops.std(axis=1, ddof=1) * np.sqrt(1 / 3 + 1 / 2)
-    np.testing.assert_allclose(absolute.confidence_interval()[1], drops.mean(axis=1) + half)
+    np.testing.assert_array_equal(
+        relative.raw.importances_mean.round(9), drops.mean(axis=1).round(9)
+    )
+    np.testing.assert_allclose(relative.p_values(), absolute.p_values(), atol=1e-6)
+    assert "raw drop" in repr(relative) and "raw_drop" in relative.to_frame()
     assert not hasattr(model, "classes_")
 
 

@@ -13,7 +13,7 @@ from featimp.inputs.table import SparseTable, Table
 
 FEWEST_ROWS = 20
 BLOCKS, BLOCK_ROWS = 8, 128  # of consecutive rows, spread over a larger table
-RANKED_COLUMNS, SPARSE_COLUMNS = 24, 64
+RANKED_COLUMNS, SPARSE_COLUMNS = 5, 64
 PERIOD_ROWS = 1 << 14
 FAR = 8  # rows apart
 LIMIT = 5.0  # in standard errors, which chance passes about once in a million columns
@@ -27,6 +27,7 @@ class RowOrder:
     is_panel: bool = False  # whether rows are alike at that distance alone
 
 
+@np.errstate(all="ignore")
 def row_order(table: Table, y: Array | None) -> RowOrder:
     """It looks at about a thousand rows, and takes a small part of the time of any method."""
     n_rows = table.n_rows
@@ -47,8 +48,15 @@ def row_order(table: Table, y: Array | None) -> RowOrder:
         )
     )
     is_sorted = bool(is_key.any()) and not is_timed
+    # Only y and the likeliest columns are worth ranking.
+    steps, half = np.abs(np.diff(matrix, axis=0)), len(rows) // 2
+    leaps = np.abs(matrix - np.roll(matrix, half, axis=0))[1:]
+    promise = (steps < leaps).sum(axis=0, dtype=np.int32) - (steps > leaps).sum(
+        axis=0, dtype=np.int32
+    )
+    promise[0] = len(rows)
     tested = np.flatnonzero(is_busy & ~is_key)
-    near, any_distance = _likeness(matrix[:, tested[:: -(-len(tested) // RANKED_COLUMNS) or 1]])
+    near, any_distance = _likeness(matrix[:, tested[np.argsort(-promise[tested])[:RANKED_COLUMNS]]])
     is_near = near > LIMIT or bool((has_runs & ~is_key).any())
     period = 1 if is_key[0] or y is None else _period(_outcome(y[:PERIOD_ROWS], 0))
     is_alike = is_near or period > 1 or (not is_sorted and any_distance > LIMIT)

@@ -1,7 +1,5 @@
 """Boruta (Kursa and Rudnicki 2010): keep the features that beat shuffled copies of the columns."""
 
-import warnings
-from math import ceil
 from numbers import Real
 from typing import Any, Self
 
@@ -24,6 +22,7 @@ from featimp.trees.estimators import RandomForestClassifier, RandomForestRegress
 
 # Whole numbers with more distinct values than this are counts or amounts, not classes.
 MAX_CLASSES = 32
+CLEAR_ROUNDS = 5  # to confirm a feature that has always had twice the best shadow, at alpha 0.05
 MIN_ROUNDS = 20  # for what is left to be tentative, and not merely untried
 
 
@@ -32,9 +31,10 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
 
     Each round fits a model on the features still in play and on a shadow (shuffled copy) of every
     column. A feature scores a hit if it is more important than every shadow. It is confirmed once
-    it has missed in less than `alpha` of the rounds, counting one more miss. It is rejected once it
-    has hit in significantly fewer than half. Where neighbouring rows are alike, a shadow is its
-    column shifted round, which keeps that likeness.
+    it has missed in less than `alpha` of the rounds, counting one more miss, or sooner if it is
+    far above every shadow so far. It is rejected once it has hit in significantly fewer than
+    half. Where neighbouring rows are alike, a shadow is its column shifted round, which keeps
+    that likeness.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         classifier if y is one column of text or of at most 32 distinct whole numbers, and
         otherwise a regressor. Coefficients are scaled by the deviation of their columns.
     max_iter : int
-        The most rounds to run. It takes `1 / alpha - 1` to confirm anything. Features that are
+        The most rounds to run. A feature near the shadows takes `1 / alpha - 1`. Those that are
         still undecided at the end are tentative, and not selected.
     alpha : float
         About the most that the chance of confirming any noise column may be.
@@ -108,7 +108,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         hits = np.zeros(table.n_columns, dtype=np.int64)
         confirmed, rejected = np.zeros((2, table.n_columns), dtype=bool)
         history: list[Floats] = []
-        is_open = True
+        is_open, best_shadow = True, 0.0
         with progress_bar(self.max_iter, "Boruta", self.progress) as advance:
             while len(history) < self.max_iter and is_open:
                 playing, undecided = np.flatnonzero(~rejected), ~confirmed & ~rejected
@@ -121,6 +121,9 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
                 # prove nothing. The luckiest noise misses as often as a uniform draw says.
                 misses = len(history) - hits + 1
                 confirmed |= undecided & (misses <= self.alpha * (len(history) + 1) + 1e-9)
+                best_shadow = max(best_shadow, shadows.max())
+                if len(history) * self.alpha >= CLEAR_ROUNDS * 0.05 - 1e-9:
+                    confirmed |= undecided & (np.min(history, axis=0) > 2 * best_shadow)
                 rejected |= undecided & (stats.binom.cdf(hits, len(history), 0.5) <= level)
                 undecided = ~confirmed & ~rejected
                 has_chance = (misses <= self.alpha * (self.max_iter + 1)) | (
@@ -160,11 +163,6 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
             )
         if not (isinstance(self.alpha, Real) and 0 < self.alpha < 0.5):
             raise FeatureImportanceError(f"alpha must be in (0, 0.5), got {self.alpha!r}")
-        if self.alpha * (self.max_iter + 1) < 1 - 1e-9:
-            message = (
-                f"max_iter={self.max_iter} is too few to confirm anything at alpha={self.alpha}"
-            )
-            warnings.warn(f"{message}: it takes {ceil(1 / self.alpha) - 1}", stacklevel=3)
 
     def _default_forest(self, table: Table, target: Array) -> Any:
         is_class = target.size == len(target)

@@ -1,11 +1,9 @@
 """Cross-validation: checked splits, a fresh fit on each, and the uncertainty across them."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import reduce
 from numbers import Integral
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,6 @@ from featimp.methods.fitting import Fitter, unfitted
 from featimp.methods.problem import Problem
 from featimp.readers.identity import estimator_type
 from featimp.reducers.dependence import from_order, of_units
-from featimp.reducers.errors import Variance
-from featimp.results.statistics import Uncertainty
 from featimp.runtime.jobs import run_jobs, worker_count
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import thread_count
@@ -29,10 +25,6 @@ from featimp.splitters.purged import PurgedSplitter
 from featimp.trees.base import TreeModel
 from featimp.trees.estimators import Ensemble
 from featimp.trees.refits import SharedRanks
-
-# The rows that one fold tests train the others, which their own credits don't show. These
-# factors on the variance are from simulation: for a feature with an effect, and for one without.
-SHARED_TRAINING, NULL_FACTOR, SERIAL_NULL_FACTOR = 2.2, 1.2, 1.5
 
 _ranking = threading.Lock()
 
@@ -92,34 +84,6 @@ class Folds:
         held_out = problem.take(test)
         held_out = replace(held_out, table=narrow(held_out.table))
         return held_out.fitted(model, problem.target.take(train))
-
-    def uncertainty(
-        self, values: Floats, variances: Sequence[Variance | None]
-    ) -> Uncertainty | str:
-        """From the values, as features by folds, and each fold's own variances if it has any."""
-        has_score = ~np.isnan(values)
-        if not (counts := has_score.sum(axis=1)).min():
-            return "no fold has a score"
-        scored = np.flatnonzero(has_score.any(axis=0)).tolist()
-        known = [each for fold in scored if (each := variances[fold]) is not None]
-        if len(known) == len(scored) and not np.isnan([each.value for each in known]).any():
-            rows = np.concatenate([self.splits[fold][1] for fold in scored])
-            repeats = len(rows) / np.count_nonzero(np.bincount(rows))
-            total = reduce(add, known).times(SHARED_TRAINING * repeats / counts**2)
-            is_serial = self.dependence.is_serial
-            ratio = ((SERIAL_NULL_FACTOR if is_serial else NULL_FACTOR) / SHARED_TRAINING) ** 0.5
-            kind = f"across folds, {self.dependence.description}", is_serial, ratio
-            return Uncertainty(np.sqrt(total.value), total.freedom, *kind)
-        if counts.min() < 2:
-            return "it takes at least two folds with a score"
-        # Nadeau and Bengio's. Folds that tie by chance show nothing about the spread.
-        n_train, n_test = np.sum([[len(side) for side in split] for split in self.splits], axis=0)
-        variance = np.nanvar(values, axis=1, ddof=1) * (1 / counts + n_test / n_train)
-        is_tied = variance <= (1e-9 * np.nanmean(values, axis=1)) ** 2
-        variance[is_tied & (np.nanmean(values, axis=1) != 0)] = np.nan
-        return Uncertainty(
-            np.sqrt(variance), counts - 1.0, "from the spread of the folds, approximate"
-        )
 
 
 def _checked_splits(

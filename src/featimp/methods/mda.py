@@ -12,6 +12,7 @@ from featimp.errors import FeatureImportanceError
 from featimp.evaluators.choice import EngineChoice
 from featimp.inputs.features import FeatureChoice
 from featimp.inputs.vectors import as_codes
+from featimp.methods.across_folds import across_folds
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
@@ -60,9 +61,11 @@ def mean_decrease_accuracy(
     y : array-like
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
-        An integer gives contiguous folds, stratified for a classifier.
+        An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
+        They are stratified for a classifier.
     groups : array-like, optional
-        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+        For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
+        clusters of the intervals.
     scoring : name, scorer or callable, or a list or dict of them
         None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
         a regressor.
@@ -86,6 +89,8 @@ def mean_decrease_accuracy(
         Shuffle only among rows with the same label.
     conditional : bool
         Shuffle a feature only among rows that are alike in the other features.
+    intervals : bool
+        Whether to give a custom scorer an interval too, by scoring about 25 times as often.
     random_state : int, RandomState or Generator, optional
         Seeds the shuffles.
     n_jobs : int, optional
@@ -137,14 +142,16 @@ def mean_decrease_accuracy(
     for name in by_fold[0]:
         found = [drops[name] for drops in by_fold]
         values = np.column_stack([drops.values.mean(axis=1) for drops in found])
+        baseline = mean_of_defined([drops.baseline for drops in found])
+        error = problem.error(name, baseline)
         slowest = min(found, key=lambda drops: drops.engine == "compiled")
         results[name] = raw = Importances(
             problem.features.names,
             values,
             "mean_decrease_accuracy",
             "folds",
-            folds.uncertainty(values, [drops.variance for drops in found]),
-            mean_of_defined([drops.baseline for drops in found]),
+            across_folds(folds, values, [drops.variance for drops in found], error),
+            baseline,
             name,
             slowest.engine,
             slowest.reason,
@@ -153,7 +160,7 @@ def mean_decrease_accuracy(
         )
         if relative:
             shares = np.column_stack([_shares(drops, best[name] or 0.0) for drops in found])
-            uncertainty = folds.uncertainty(shares, [drops.relative_variance for drops in found])
+            uncertainty = across_folds(folds, shares, [drops.relative_variance for drops in found])
             results[name] = replace(
                 raw,
                 importances=shares,

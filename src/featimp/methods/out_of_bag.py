@@ -20,9 +20,9 @@ from featimp.results.importances import Importances
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
 
-# The rows that are scored also trained the other trees, which their credits don't show. These
-# factors on the variance are from simulation: for a feature with an effect, and for one without.
-SHARED_TRAINING, NULL_FACTOR = 2.0, 1.4
+# The rows that are scored also trained the other trees, which their credits don't show. This
+# factor on the variance is from simulation.
+SHARED_TRAINING = 1.35
 
 
 @overloaded
@@ -46,7 +46,8 @@ def oob_permutation_importance(
 ) -> Results:
     """Permutation importance with each training row predicted by the trees that didn't see it.
 
-    Rows that every tree trained on are left out.
+    Rows that every tree trained on are left out. Where neighbouring rows are alike, the values are
+    biased and have no interval, unless the forest was fitted with `groups=`.
 
     Parameters
     ----------
@@ -70,10 +71,13 @@ def oob_permutation_importance(
         For arrays; frames bring their own.
     within : array-like, optional
         Shuffle only among rows with the same label.
-    clusters : array-like, optional
-        Rows with the same label depend on each other, which the intervals allow for.
+    clusters : array-like of one or two columns, False or None
+        Rows with the same label depend on each other, which the intervals allow for. False
+        declares the rows independent. None checks whether neighbouring rows are alike.
     conditional : bool
         Shuffle a feature only among rows that are alike in the other features.
+    intervals : bool
+        Whether to give a custom scorer an interval too, by scoring about 25 times as often.
     random_state : int, RandomState or Generator, optional
         Seeds the shuffles.
     n_jobs : int, optional
@@ -110,7 +114,8 @@ def oob_permutation_importance(
     generator = np.random.RandomState(draw_seeds(random_state, 1)[0])
     problem, groups = problem.fitted(forest, problem.target), trees.bag_groups()
     dependence = problem.dependence(groups if clusters is None else clusters)
-    require_whole_clusters(dependence, groups, clusters)
+    if clusters is not None:
+        require_whole_clusters(dependence, groups, voters)
     leaks = (
         groups is None
         and clusters is None
@@ -128,9 +133,5 @@ def _qualified(result: Importances, leaks: bool) -> Importances:
         return replace(result, uncertainty="the values themselves are biased", notes=(BIAS_NOTE,))
     if isinstance(found := result.uncertainty, str):
         return result
-    error, ratio = (
-        found.standard_error * SHARED_TRAINING**0.5,
-        (NULL_FACTOR / SHARED_TRAINING) ** 0.5,
-    )
-    wider = replace(found, standard_error=error, null_ratio=ratio)
+    wider = replace(found, standard_error=found.standard_error * SHARED_TRAINING**0.5)
     return replace(result, uncertainty=wider)

@@ -70,10 +70,13 @@ def permutation_importance(
         For arrays; frames bring their own.
     within : array-like, optional
         Shuffle only among rows with the same label.
-    clusters : array-like, optional
-        Rows with the same label depend on each other, which the intervals allow for.
+    clusters : array-like of one or two columns, False or None
+        Rows with the same label depend on each other, which the intervals allow for. False
+        declares the rows independent. None checks whether neighbouring rows are alike.
     conditional : bool
         Shuffle a feature only among rows that are alike in the other features.
+    intervals : bool
+        Whether to give a custom scorer an interval too, by scoring about 25 times as often.
     random_state : int, RandomState or Generator, optional
         Seeds the shuffles.
     n_jobs : int, optional

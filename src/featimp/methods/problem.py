@@ -66,6 +66,11 @@ class Problem:
         """The scorers for which no interval would hold."""
         return [scorer.name for scorer in self.scorers if scorer.standard == "max_error"]
 
+    def error(self, name: str, score: float | None) -> float | None:
+        """How far a score is from the best that there is, if that is known."""
+        best = next((scorer.best for scorer in self.scorers if scorer.name == name), None)
+        return None if best is None or score is None else max(0.0, best - score)
+
     def dependence(self, clusters: Any) -> Dependence:
         """A scorer's own queries or dates are clusters, unless others are given."""
         own = [s.call for s in self.scorers if isinstance(s.call, GroupScorer)]

@@ -11,6 +11,7 @@ import numpy as np
 from featimp.arrays import Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice, Group
+from featimp.methods.across_folds import across_folds
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, overloaded
 from featimp.reducers.errors import Variance, sampling_variance
@@ -55,9 +56,11 @@ def single_feature_importance(
     y : array-like
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
-        An integer gives contiguous folds, stratified for a classifier.
+        An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
+        They are stratified for a classifier.
     groups : array-like, optional
-        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+        For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
+        clusters of the intervals.
     scoring : name, scorer or callable, or a list or dict of them
         None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
         a regressor.
@@ -132,9 +135,11 @@ def drop_column_importance(
     y : array-like
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
-        An integer gives contiguous folds, stratified for a classifier.
+        An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
+        They are stratified for a classifier.
     groups : array-like, optional
-        For the splitter. With an integer `cv`, rows of one group stay in one fold.
+        For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
+        clusters of the intervals.
     scoring : name, scorer or callable, or a list or dict of them
         None is "neg_brier_score" for a classifier ("accuracy" without probabilities), and "r2" for
         a regressor.
@@ -232,7 +237,7 @@ def _result(
         scores.values,
         method,
         "folds",
-        folds.uncertainty(scores.values, variances),
+        across_folds(folds, scores.values, variances, folds.problem.error(name, baseline)),
         baseline,
         name,
         "compiled" if folds.is_ours else "predict",

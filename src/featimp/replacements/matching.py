@@ -58,11 +58,11 @@ class Matcher:
             evidence = np.square(pairs).max(axis=0) / own.shape[1]
             by_group = np.split(evidence, np.cumsum([len(each) for each in targets])[:-1])
             for group, target, found in zip(groups[part], targets, by_group, strict=True):
-                predicted = self._predict(group, target, found.max(axis=0, initial=0))
-                yield None if predicted is None else self._strata(predicted)
+                fit = self._predict(group, target, found.max(axis=0, initial=0))
+                yield fit and self._strata(*fit)
 
-    def _predict(self, group: Group, target: Array, evidence: Array) -> Floats | None:
-        """`evidence` is each term's squared z for a link with the target."""
+    def _predict(self, group: Group, target: Array, evidence: Array) -> tuple[Floats, float] | None:
+        """The prediction and its typical error. `evidence` is each term's squared z for a link."""
         is_own, candidates = np.isin(self._owners, group), []
         partial = np.zeros_like(evidence)
         if self._ridge is not None and is_own.any():
@@ -86,6 +86,7 @@ class Matcher:
         columns = list(dict.fromkeys(telling))[:MAX_PREDICTORS]
         curves = [self._curves(column) for column in columns]
         products = [one[:1] * other[:1] for one, other in combinations(curves[:MAX_MULTIPLIED], 2)]
+        candidates += [self._level_means(column, target) for column in columns]
         terms = np.concatenate([*candidates, *curves, *products])
         # A sum of skewed columns is simple in its own amounts, and a product in normal scores.
         targets = (
@@ -98,7 +99,8 @@ class Matcher:
         if len(target) > 1:  # levels rise and fall along the one index
             predicted = _stepwise(np.concatenate([predicted, index, _bends(index)]), target)
         predicted += _stepwise(self._by_forest(inputs, target - predicted), target - predicted)
-        return predicted if predicted.any() else None
+        error = float(np.sqrt(np.square(target - predicted).mean(axis=1).max()))
+        return (predicted, error) if predicted.any() else None
 
     def _by_forest(self, inputs: Floats, residuals: Floats) -> Floats:
         """Each half of the rows as a forest on the other half predicts it."""
@@ -110,8 +112,17 @@ class Matcher:
             found[:, test] = forest.predict(inputs[test]).T
         return found
 
-    def _strata(self, points: Floats) -> Indices:
-        """Halve each cell along its widest axis until one more cut leaves the strata."""
+    def _level_means(self, column: int, target: Array) -> Array:
+        """For a column of many levels, the target's mean over each row's others of its level."""
+        if len(self._encoding.levels.get(column, ())) <= MAX_LEVELS:
+            return target[:0]
+        codes = np.fmax(self._values(column), -1).astype(np.int64) + 1
+        sums = np.array([np.bincount(codes, each)[codes] - each for each in target])
+        return np.asarray(sums / np.maximum(np.bincount(codes)[codes] - 1, 1))
+
+    def _strata(self, points: Floats, error: float) -> Indices:
+        """Halve each cell along its widest axis until one more cut leaves the strata. No stratum
+        spans a gap wider than the error, so a column that the others fix isn't moved at all."""
         rows, points = self._order, points[:, self._order]
         cells = np.unique_inverse(self._within[rows])[1]
         while True:
@@ -123,6 +134,11 @@ class Matcher:
             along = points[np.argmax(spreads, axis=0)[cells], np.arange(len(cells))]
             order = np.lexsort((along, cells))
             rows, points, cells = rows[order], points[:, order], cells[order]
+            is_gap = (np.diff(along[order]) > max(error, 1e-5)) & (np.diff(cells) == 0)
+            cells[1:] += is_gap.cumsum()
+            if is_gap.any() and len(points) > 1:
+                continue
+            sizes = np.bincount(cells)
             is_last = len(points) == 1 or sizes.max() < 4 * STRATUM_ROWS
             counts = np.clip(sizes // STRATUM_ROWS, 1, None if is_last else 2)
             places = np.arange(len(cells)) - (sizes.cumsum() - sizes)[cells]
@@ -143,6 +159,9 @@ class Matcher:
         if self._encoding.kinds[column] == "categories":
             common = np.argsort(-np.bincount(values[~is_missing].astype(np.int64)), kind="stable")
             terms = values == common[:MAX_LEVELS, None]
+            if len(common) > MAX_LEVELS:  # the others get places at random, to tell them apart
+                places = np.random.default_rng(0).normal(size=(2, len(common)))
+                terms = np.vstack([terms, places[:, np.nan_to_num(values).astype(np.int64)]])
         else:
             _core.average_ranks(values[:, None], ranks)
             ranks *= 2 * self._n_rows / max(1, np.count_nonzero(~is_missing))
@@ -162,7 +181,7 @@ class Matcher:
 
 
 def _bends(standard: Array) -> Array:
-    return np.asarray(np.maximum(standard - np.float32([[-1.4], [-0.7], [0], [0.7], [1.4]]), 0))
+    return np.asarray(np.maximum(standard - np.linspace(-1.4, 1.4, 5, dtype="f4")[:, None], 0))
 
 
 def _standard(terms: Array) -> Array:

@@ -21,7 +21,7 @@ class Uncertainty:
     degrees_of_freedom: Floats
     description: str  # completes "95% interval ...", such as "over the sampling of rows"
     is_skewed: bool = False  # a mean that came out low then has too low an error as well
-    null_ratio: float = 1.0  # of the error of a feature that has no effect to `standard_error`
+    null_ratio: Floats | None = None  # of the error with no effect to `standard_error`, if not 1
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def t_interval(mean: Floats, known: Uncertainty, level: float) -> tuple[Floats, 
         # As on a log scale, the upper end moves out, most where the margin is the mean's size.
         stretch = np.nan_to_num(np.minimum(margin / mean, mean / margin)).clip(0) * known.is_skewed
         low, high = mean - margin, mean + margin * (1 + stretch)
-    if known.null_ratio == 1:
+    if known.null_ratio is None:
         return low, high
     # An end that is near 0 goes by the error there, so that it agrees with the test.
     near_low, near_high = mean - known.null_ratio * margin, mean + known.null_ratio * margin
@@ -65,7 +65,8 @@ def t_test(mean: Floats, known: Uncertainty, adjust: Adjustment) -> Floats:
     """One-sided p-values for "the mean is at most 0". NaN isn't counted as a test."""
     if adjust not in ("holm", "fdr_bh", None):
         raise FeatureImportanceError(f"adjust must be 'holm', 'fdr_bh' or None, got {adjust!r}")
-    error, freedom = known.standard_error * known.null_ratio, known.degrees_of_freedom
+    ratio = 1 if known.null_ratio is None else known.null_ratio
+    error, freedom = known.standard_error * ratio, known.degrees_of_freedom
     with np.errstate(all="ignore"):
         p = np.where(error == 0, 1 - np.heaviside(mean, 0), stats.t.sf(mean / error, freedom))
     tested = ~np.isnan(p)

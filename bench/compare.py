@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import featimp
-from bench import forests, loops, memory
+from bench import cliffs, forests, loops, memory, shipped
 from bench.harness import Row, Timed, clock, need, report, start
 from bench.tables import read_table
 from bench.workloads import SHAPES, THREADS, Workload, classification, workload
@@ -99,7 +99,7 @@ class Cases:
             )
             yield Row(f"RandomForest predict, {name}", peer, ours.seconds, theirs.seconds, 1)
 
-    def permutation(self, label: str, model: Any, data: Workload, floor: float) -> Iterator[Row]:
+    def permutation(self, label: str, model: Any, data: Workload, floor: Any) -> Iterator[Row]:
         ours = several(permute(model, data))
         call, outer = loops.permutation(model, data)
         theirs = clock(call)
@@ -128,6 +128,17 @@ class Cases:
         )
         model = make_pipeline(encode, data.estimator(ensemble)).fit(data.X, data.y)
         return self.permutation("one-hot pipeline, Adult", model, data, 30)
+
+    def shipped(self, table: str) -> Iterator[Row]:
+        whole = shipped.business() if table == "business" else read_table(table, self.folder)
+        whole = whole.head(300, 100).but(trees=4, repeats=2) if self.smoke else whole.but(trees=200)
+        for name, (floor, make) in shipped.MODELS.items():
+            data = shipped.amounts(whole) if name.startswith("log") else whole
+            if name.startswith("CatBoost"):  # which takes no gaps in text
+                data = data.convert(lambda X: X.fillna(dict.fromkeys(forests.text_columns(X), "?")))
+            scoring = "accuracy" if "threshold" in name else None
+            model = make(data).fit(data.X, data.y)
+            yield from self.permutation(f"{name}, {table}", model, data.but(scorer=scoring), floor)
 
     def refitting(
         self,
@@ -292,6 +303,9 @@ CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
     "permutation-wide": lambda cases: cases.on_forest("wide", 1_000),
     **{name: partial(Cases.on_model, name=name) for name in MODELS},
     "adult": Cases.adult,
+    "shipped": lambda cases: cases.shipped("business"),
+    "shipped-adult": lambda cases: cases.shipped("adult"),
+    "cliffs": lambda cases: cliffs.rows(cases.smoke),
     "fit-sklearn": lambda cases: cases.fit("RandomForest", "scikit-learn", None, 10),
     "fit-intelex": lambda cases: cases.fit("RandomForest", "scikit-learn-intelex", 2, 3),
     "fit-extra": lambda cases: cases.fit("ExtraTrees", "scikit-learn-intelex", 2, 3),

@@ -27,10 +27,12 @@ class Workload:
     trees: int = 100
     repeats: int = 10
     weights: Any = None  # of the training rows
+    scorer: str | None = None
 
     @property
     def scoring(self) -> str:
-        return "neg_log_loss" if self.is_classification else "neg_mean_squared_error"
+        usual = "neg_log_loss" if self.is_classification else "neg_mean_squared_error"
+        return self.scorer or usual
 
     def estimator(self, library: Any, kind: str = "RandomForest", **options: Any) -> Any:
         """An unfitted model from any library that has scikit-learn's class names."""

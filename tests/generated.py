@@ -9,12 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import catboost
+import category_encoders
 import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import skrub
 import xgboost
+from feature_engine import creation, encoding, imputation
+from imblearn import pipeline as imbalanced
+from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
 from sklearn import ensemble, inspection, linear_model, metrics, preprocessing, svm, tree
 from sklearn.base import is_classifier
@@ -24,7 +29,11 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFE, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -74,12 +83,40 @@ def encoded(encoder, model):
     return make_pipeline(make_column_transformer((encoder, [1]), remainder="passthrough"), model)
 
 
+def by_other_libraries(model, pick):
+    """These take frames whose columns have names."""
+    step = pick(
+        category_encoders.TargetEncoder(cols=["b b"]),
+        category_encoders.OneHotEncoder(cols=["b b", "a"], use_cat_names=pick(True, False)),
+        category_encoders.BinaryEncoder(cols=["b b"], drop_invariant=True),
+        category_encoders.HashingEncoder(cols=["b b"], max_process=1),
+        encoding.OneHotEncoder(variables=["b b"], ignore_format=True),
+        imputation.AddMissingIndicator(missing_only=False),
+        creation.RelativeFeatures(["a"], ["c"], ["mul"]),
+        skrub.TableVectorizer(),
+        skrub.ApplyToCols(preprocessing.KBinsDiscretizer(3, encode="onehot-dense"), cols=["a"]),
+    )
+    samplers = [RandomUnderSampler(random_state=0)] * is_classifier(model)
+    return imbalanced.make_pipeline(step, *samplers, model)
+
+
+def partly_mixed(model, pick):
+    step = pick(PCA(1), preprocessing.FunctionTransformer(lambda X: X * 2))
+    return make_pipeline(make_column_transformer((step, [0, 2]), remainder="passthrough"), model)
+
+
 def stacked(model, pick):
     if is_classifier(model):
         members = [("model", model), ("linear", linear_model.LogisticRegression(max_iter=30))]
         voting = ensemble.VotingClassifier(members, voting=pick("soft", "hard"), weights=[2, 1])
         return pick(
-            voting, ensemble.StackingClassifier(members, cv=2, passthrough=pick(False, True))
+            voting,
+            ensemble.StackingClassifier(
+                members,
+                pick(None, GaussianNB(), tree.DecisionTreeClassifier(random_state=0)),
+                cv=2,
+                passthrough=pick(False, True),
+            ),
         )
     members = [("model", model), ("linear", linear_model.Ridge())]
     return pick(ensemble.VotingRegressor(members), ensemble.StackingRegressor(members, cv=2))
@@ -95,7 +132,8 @@ def by_task(model, pick):
         )
     return pick(
         CalibratedClassifierCV(model, method=pick("sigmoid", "isotonic", "temperature"), cv=2),
-        FixedThresholdClassifier(model, threshold=pick(1 / 3, 0.5)),
+        FixedThresholdClassifier(model, threshold=pick(1 / 3, 0.5), pos_label=pick(None, 0, 1)),
+        TunedThresholdClassifierCV(model, cv=2, thresholds=7),
         pick(OneVsRestClassifier, OneVsOneClassifier)(model),
         ensemble.BaggingClassifier(model, max_features=0.7, **FEW),
         ensemble.AdaBoostClassifier(model, **FEW),
@@ -110,6 +148,10 @@ WRAPPERS = [
     lambda model, pick: encoded(preprocessing.TargetEncoder(cv=2), model),
     lambda model, pick: pick(RFE(model), GridSearchCV(model, {}, cv=2)),
     stacked,
+    stacked,
+    by_other_libraries,
+    partly_mixed,
+    lambda model, pick: by_task(pick(stacked, by_task, partly_mixed)(model, pick), pick),
     by_task,
     by_task,
 ]
@@ -186,7 +228,8 @@ def draw(seed):
         ]
         y = np.array(labels)[signal.argsort().argsort() * n_classes // len(X)]
     model = base = pick(*CLASSIFIERS if n_classes else REGRESSORS)(pick)
-    model = pick(*WRAPPERS)(model, pick)
+    wrapper = pick(*WRAPPERS)
+    model = wrapper(model, pick)
 
     weights = pick(None, None, rng.random(len(X)), rng.integers(0, 3, len(X)) * 1.0)
     rows = np.arange(n_train, len(X))
@@ -211,7 +254,7 @@ def draw(seed):
         lambda X: pa.table(list(X.T), names),
         sparse.csr_array,
     ]
-    convert = pick(*tables)
+    convert = tables[4] if wrapper is by_other_libraries else pick(*tables)
     model.fit(convert(X[:n_train]), y[:n_train])
     model = pick(model, model, model, FrozenEstimator(model))
     options = {"scoring": scorer_for(n_classes, labels, pick), "n_repeats": 2, "random_state": seed}

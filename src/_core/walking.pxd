@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from nodes cimport TreeView
+
 # Some donors of one row and group of columns, on their way down.
 cdef struct Item:
     int32_t node
@@ -49,7 +51,8 @@ cdef enum Strategy:
     BY_STRIPS
     BY_ITEMS
 
-# Of a column's values, side s receives those in (edges[s], edges[s + 1]].
+# Of a column's values, side s receives those in (edges[s], edges[s + 1]]. A chained split has only
+# the middle one, and in the last double its node.
 cdef union Edges:
     float singles[3]
     double doubles[3]
@@ -61,13 +64,15 @@ cdef struct StripSplit:
     uint16_t child[2]
     uint16_t unbounded[2]  # ALL_LANES where a side takes -inf too
     uint16_t takes_missing[2]  # ALL_LANES where NaN reaches a side
-    uint16_t anchor  # the child, on the way here, of the nearest split on this column; or ROOT
+    uint16_t anchor  # the child, on the way here, of the nearest split on this group; or ROOT
     int8_t is_left  # -1 or 0
     int8_t missing_right  # likewise
+    int8_t is_chained  # on categories or a group of columns, where no interval says who gets here
 
 cdef struct StripTree:
     StripSplit* splits  # by place - ROOT, level by level
     Py_ssize_t n_splits
+    const TreeView* chained  # the tree, if any of its splits is chained
     size_t next_splits  # the next tree's, to have in the cache by its turn
     int32_t* leaves  # by code
     double* values  # by code: the leaf's one value, on the grid

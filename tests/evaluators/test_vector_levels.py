@@ -75,7 +75,7 @@ def test_every_way_of_walking_equals_predicting_again(level, seed):
     own_expected = np.empty((n_rows, n_outputs))
     _core.predict(forest, X, own_expected, voters)
 
-    plan = _core.StripPlan(forest, expected.shape[3], X.dtype == np.float32)
+    plan = _core.StripPlan(forest, expected.shape[3], X.dtype == np.float32, np.int32(group_of))
     for ordered, way in [(False, None), (False, plan), (True, None)]:
         own, out = np.empty((n_rows, expected.shape[3])), np.empty(expected.shape)
         _core.forked_walk(forest, X, 0, donors, group_of, own, out, ordered, False, voters, way)
@@ -88,7 +88,10 @@ def test_exact_steps_equal_predicting_again_at_every_level(level, seed):
     _, forest, X = random_case(seed)
     levels = [np.unique(column).astype(float) for column in X.T]
     starts, group_of = np.cumsum([0] + [len(v) + 1 for v in levels]), np.arange(len(levels))
-    for plan in (None, _core.StripPlan(forest, forest.n_outputs, X.dtype == np.float32)):
+    for plan in (
+        None,
+        _core.StripPlan(forest, forest.n_outputs, X.dtype == np.float32, np.int32(group_of)),
+    ):
         splits = _core.LevelSplits(forest, np.int32(group_of), starts, levels.__getitem__, plan)
         own = np.empty((len(X), forest.n_outputs))
         bounds, steps, raw = _core.exact_walk(splits, X, own)
@@ -105,7 +108,7 @@ def test_exact_steps_equal_predicting_again_at_every_level(level, seed):
 def test_a_plan_serves_only_what_it_was_made_for():
     rng = np.random.default_rng(0)
     first, second = (_core.Forest([random_tree(rng, 2, 9, 1, 3)], 2, np.zeros(1)) for _ in "ab")
-    plan = _core.StripPlan(first, 1, False)
+    plan = _core.StripPlan(first, 1, False, np.int32([0, 1]))
     assert plan.most_splits == 9
     rest = 0, np.zeros((1, 3), np.int32), np.int32([0, 1]), np.empty((3, 1)), np.empty((3, 2, 1, 1))
     for forest, dtype in [(second, "f8"), (first, "f4")]:

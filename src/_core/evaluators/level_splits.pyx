@@ -77,7 +77,9 @@ cdef class LevelSplits:
         self.cuts = <StripCuts**>self.arena.take_zeros(forest.n_trees, sizeof(void*))
         with nogil:
             for t in range(forest.n_trees):
-                if self.plan is not None and plan.trees[t].splits != NULL:
+                if self.plan is not None and plan.trees[t].splits != NULL and (
+                    plan.trees[t].chained == NULL
+                ):
                     self.cuts[t] = self.cut_splits(plan.trees + t, columns, block.group_of)
                     continue
                 tree = forest.views + t

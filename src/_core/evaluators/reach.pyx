@@ -7,14 +7,15 @@
 # Uses support/cpu, support/memory, evaluators/descend, evaluators/lanes, evaluators/strip_plan
 
 from cython cimport floating
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from nodes cimport CATEGORICAL
 from walking cimport Block, Changes, Reach, Strip, StripSplit, StripTree
 
 
 cdef bint has_lone_columns(const Block* block, Py_ssize_t n_groups, Arena arena) except -1:
-    """Whether no group has two columns, as strips require."""
+    """Whether no group has two columns."""
     cdef uint8_t* is_seen = <uint8_t*>arena.take_zeros(n_groups + 1, 1) - UNSHUFFLED
     cdef Py_ssize_t column
     for column in range(block.stride - 1):
@@ -91,6 +92,29 @@ cdef inline void route_missing(
         strip.reach[ROOT + i].right |= missing[split.column] & <uint64_t>split.missing_right
 
 
+cdef inline void split_by_sets(
+    const Strip* strip, const StripTree* plan, const floating* columns
+) noexcept nogil:
+    cdef const StripSplit* split
+    cdef Py_ssize_t i, row, node
+    cdef const uint32_t* members
+    cdef uint64_t left, known
+    cdef int32_t code, limit
+    cdef floating x
+    for i in range(plan.n_splits):
+        split = plan.splits + i
+        node = <Py_ssize_t>split.edges.doubles[2] if split.is_chained else 0
+        if split.is_chained and plan.chained.flags[node] & CATEGORICAL:
+            members = plan.chained.categories + <Py_ssize_t>plan.chained.nodes[node].threshold
+            left, known, limit = 0, 0, 32 * <int32_t>min(members[0], 1U << 25)
+            for row in range(STRIP):
+                x = columns[<Py_ssize_t>split.column * STRIP + row]
+                code = <int32_t>x + 32 if 0 <= x < limit else 0  # word 0 is the count
+                left |= <uint64_t>(members[code >> 5] >> (code & 31) & (code != 0)) << row
+                known |= <uint64_t>(x == x) << row
+            strip.reach[ROOT + i].right = known & ~left
+
+
 cdef inline void reach_splits(const Strip* strip, const StripTree* plan) noexcept nogil:
     cdef Reach* reach = strip.reach
     cdef Reach* here = reach + ROOT
@@ -135,6 +159,11 @@ cdef inline void trace_strip(Strip* shared, const StripTree* plan, int level) no
         split_rows(&strip, &tree, <const float*>strip.columns + column * STRIP, level)
     else:
         split_rows(&strip, &tree, <const double*>strip.columns + column * STRIP, level)
+    if tree.chained != NULL and tree.chained.categories != NULL:
+        if strip.is_single:
+            split_by_sets(&strip, &tree, <const float*>strip.columns + column * STRIP)
+        else:
+            split_by_sets(&strip, &tree, <const double*>strip.columns + column * STRIP)
     if strip.has_missing:
         route_missing(&strip, &tree, strip.missing + column)
     reach_splits(&strip, &tree)

@@ -1,14 +1,16 @@
 # What the walk by strips needs to know of each tree, worked out once for all rows.
-# Uses support/memory, models/forest, evaluators/descend
+# Uses support/checks, support/memory, models/forest, evaluators/descend
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from bits cimport on_grid, round_down
 from nodes cimport CATEGORICAL, LEAF, MISSING_LEFT, Node, TreeView
 from walking cimport BY_ITEMS, UNTRIED, StripSplit, StripTree
+
+import numpy as np
 
 # Leaves with equal values share a code. Places below N_CODES are codes, and the rest are splits.
 cdef enum:
@@ -18,7 +20,7 @@ cdef enum:
     CODE_TABLE_BITS = 9
     ALL_LANES = 0xFFFF
 
-# Before `node` is planned, or with no node after a subtree, `column` takes `place` as its anchor.
+# Before `node` is planned, or with no node after a subtree, a leader takes `place` as its anchor.
 cdef struct Visit:
     int32_t node
     int32_t column
@@ -34,7 +36,9 @@ cdef struct Planner:
     uint16_t code_table[1 << CODE_TABLE_BITS]  # codes plus 1, by a hash of the value
     Py_ssize_t n_splits
     Py_ssize_t n_codes
-    uint16_t* anchors  # by column
+    uint16_t* anchors  # by leader
+    const int32_t* leaders  # by column: the first of its group
+    uint8_t* is_chained  # by leader
     double shift
     bint is_single
     bint last_only
@@ -66,14 +70,15 @@ cdef inline Py_ssize_t leaf_code(Planner* plan, const TreeView* tree, int32_t le
 
 
 cdef inline void bound_split(
-    Planner* plan, StripSplit* split, const Node* node, bint missing_right
+    Planner* plan, StripSplit* split, const Node* node, int32_t index, bint missing_right
 ) noexcept nogil:
     cdef double low = -INFINITY, high = INFINITY
     cdef uint16_t unbounded = ALL_LANES, takes_missing = ALL_LANES
     cdef const StripSplit* above
     cdef int32_t side
-    split.column, split.anchor = node.feature, plan.anchors[node.feature]
-    if split.anchor != ROOT:
+    split.column, split.anchor = node.feature, plan.anchors[plan.leaders[node.feature]]
+    split.is_chained = plan.is_chained[plan.leaders[node.feature]]
+    if split.anchor != ROOT and not split.is_chained:
         above = plan.splits + plan.splits[split.anchor - ROOT].parent - ROOT
         side = 1 + plan.splits[split.anchor - ROOT].is_left
         low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
@@ -84,13 +89,15 @@ cdef inline void bound_split(
         split.edges.singles = [low, round_down(threshold), high]
     else:
         split.edges.doubles = [low, threshold, high]
+    if split.is_chained:
+        split.edges.doubles[2] = index
     split.unbounded[0], split.unbounded[1] = unbounded, 0
     split.missing_right = -missing_right
     split.takes_missing[missing_right], split.takes_missing[not missing_right] = takes_missing, 0
 
 
 cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
-    """False where the tree has no split, too many, one on categories, or too many leaf values."""
+    """False where the tree has no split, too many, or too many leaf values."""
     cdef Py_ssize_t depth = 1, side, place
     cdef bint fits = True
     cdef const Node* node
@@ -109,9 +116,8 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
         if visit.node < 0 or not fits:  # after a failure the stack still unwinds the anchors
             continue
         node, split = tree.nodes + visit.node, plan.splits + visit.place - ROOT
-        fits = not tree.flags[visit.node] & CATEGORICAL
-        bound_split(plan, split, node, not tree.flags[visit.node] & MISSING_LEFT)
-        plan.stack[depth] = Visit(-1, node.feature, split.anchor)
+        bound_split(plan, split, node, visit.node, not tree.flags[visit.node] & MISSING_LEFT)
+        plan.stack[depth] = Visit(-1, plan.leaders[node.feature], split.anchor)
         depth += 1
         for side in range(2):
             if tree.nodes[node.child + side].feature == LEAF:
@@ -122,7 +128,7 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
                 plan.splits[plan.n_splits].parent = visit.place
                 plan.splits[plan.n_splits].is_left = side - 1
                 plan.n_splits += 1
-                plan.stack[depth] = Visit(node.child + side, node.feature, place)
+                plan.stack[depth] = Visit(node.child + side, plan.leaders[node.feature], place)
                 depth += 1
             split.child[side] = place
     return fits
@@ -145,20 +151,43 @@ cdef void order_by_level(Planner* plan, StripSplit* out) noexcept nogil:
                 count += 1
 
 
+cdef object group_leaders(const int32_t[::1] group_of):
+    """The first column of each column's group. One that is in no group leads itself."""
+    found = np.arange(group_of.shape[0], dtype=np.int32)
+    cdef int32_t[::1] leaders = found
+    cdef Py_ssize_t column, n_groups = 0
+    for column in range(group_of.shape[0]):
+        n_groups = max(n_groups, <Py_ssize_t>group_of[column] + 1)
+    cdef Arena arena = Arena()
+    cdef int32_t* firsts = <int32_t*>arena.take_zeros(n_groups + 1, 4)  # plus 1
+    for column in range(group_of.shape[0]):
+        if group_of[column] >= 0:
+            if not firsts[group_of[column]]:
+                firsts[group_of[column]] = column + 1
+            leaders[column] = firsts[group_of[column]] - 1
+    return found
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class StripPlan:
-    """Lets `forked_walk` take a forest's trees by strips, where they allow it, for `n_outputs` and
-    data in single precision or not."""
+    """Lets `forked_walk` take a forest's trees by strips, where they allow it, for `n_outputs`,
+    data in single precision or not, and columns that move together as in `group_of`."""
 
     cdef Forest forest
     cdef bint is_single
     cdef bint last_only
     cdef Arena arena
     cdef StripTree* trees
+    cdef int32_t[::1] leaders
     cdef readonly Py_ssize_t most_splits
 
-    def __cinit__(self, Forest forest not None, Py_ssize_t n_outputs, bint is_single):
+    def __cinit__(
+        self, Forest forest not None, Py_ssize_t n_outputs, bint is_single,
+        const int32_t[::1] group_of not None,
+    ):
+        check_shape("group_of", (group_of.shape[0],), (forest.n_features,))
+        self.leaders = group_leaders(group_of)
         self.forest, self.is_single, self.arena = forest, is_single, Arena()
         self.last_only = forest.takes_last_only(n_outputs)
         self.trees = <StripTree*>self.arena.take_zeros(forest.n_trees, sizeof(StripTree))
@@ -167,23 +196,45 @@ cdef class StripPlan:
         plan.anchors = <uint16_t*>scratch.take(forest.n_features, 2)
         plan.shift = grid_shift(forest.largest_sum)
         plan.is_single, plan.last_only = is_single, self.last_only
-        cdef Py_ssize_t t
+        plan.leaders = &self.leaders[0]
+        plan.is_chained = <uint8_t*>scratch.take_zeros(forest.n_features, 1)
+        cdef Py_ssize_t t, node
         with nogil:
             for t in range(forest.n_features):
                 plan.anchors[t] = ROOT
+                plan.is_chained[plan.leaders[t]] |= plan.leaders[t] != t
+            for t in range(forest.n_trees if forest.has_categories else 0):
+                for node in range(forest.views[t].n_nodes):
+                    if forest.views[t].flags[node] & CATEGORICAL:
+                        plan.is_chained[plan.leaders[forest.views[t].nodes[node].feature]] = True
             for t in range(forest.n_trees):
                 self.trees[t].strategy = BY_ITEMS
                 if plan_tree(plan, forest.views + t):
-                    self.keep(plan, self.trees + t)
+                    self.keep(plan, self.trees + t, forest.views + t)
                     self.trees[max(0, t - 1)].next_splits = <size_t>self.trees[t].splits
+
+    cpdef bint serves(self, const int32_t[::1] group_of) except -1:
+        """Whether each shuffled group has just the columns that move together in this plan."""
+        check_shape("group_of", (group_of.shape[0],), (self.leaders.shape[0],))
+        cdef int32_t[::1] leaders = group_leaders(group_of)
+        cdef Py_ssize_t column
+        for column in range(group_of.shape[0]):
+            if group_of[column] != group_of[self.leaders[column]] or (
+                group_of[column] != UNSHUFFLED and leaders[column] != self.leaders[column]
+            ):
+                return False
+        return True
 
     cdef int check_use(self, Forest forest, bint last_only, bint is_single) except -1:
         if forest is not self.forest or last_only != self.last_only or is_single != self.is_single:
             raise ValueError("plan must be made for this forest, precision and number of outputs")
         return 0
 
-    cdef int keep(self, Planner* plan, StripTree* tree) except -1 nogil:
-        cdef Py_ssize_t n_splits = plan.n_splits, n_codes = plan.n_codes
+    cdef int keep(self, Planner* plan, StripTree* tree, const TreeView* view) except -1 nogil:
+        cdef Py_ssize_t n_splits = plan.n_splits, n_codes = plan.n_codes, i
+        for i in range(n_splits):
+            if plan.splits[i].is_chained:
+                tree.chained = view
         tree.splits = <StripSplit*>self.arena.take(n_splits, sizeof(StripSplit))
         order_by_level(plan, tree.splits)
         tree.leaves = <int32_t*>self.arena.enlarge(plan.leaves, n_codes, n_codes, sizeof(int32_t))

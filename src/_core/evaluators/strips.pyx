@@ -1,6 +1,6 @@
 # The forked walk of a tree with few leaf values, by strips: trace one, then add its changes.
-# Uses evaluators/descend, evaluators/lanes, evaluators/sums, evaluators/strip_plan,
-#   evaluators/reach
+# Uses evaluators/descend, evaluators/lanes, evaluators/sums, evaluators/items,
+#   evaluators/strip_plan, evaluators/reach
 
 from cython cimport floating
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -32,6 +32,22 @@ cdef bint strips_pay(
     return by_strips < by_items
 
 
+cdef inline uint32_t lanes_by_chain(
+    const Walk* walk, const TreeView* tree, const StripTree* plan, const StripSplit* split,
+    Py_ssize_t side, const floating* values, Py_ssize_t row, bint plain, int level,
+) noexcept nogil:
+    """The donors that take this side, having passed each split on their group above it."""
+    cdef uint32_t lanes = walk.all_lanes, is_left = <uint32_t>(side - 1)
+    while True:
+        lanes &= is_left ^ lanes_going_right(
+            walk, tree, values, <Py_ssize_t>split.edges.doubles[2], row, plain, level
+        )
+        if split.anchor == ROOT or not lanes:
+            return lanes
+        split = plan.splits + (split.anchor - ROOT)
+        is_left, split = <uint32_t><int>split.is_left, plan.splits + (split.parent - ROOT)
+
+
 cdef inline void add_changes(
     const Walk* walk, const Strip* strip, const TreeView* tree, const StripTree* plan,
     const floating* values, Py_ssize_t first, Py_ssize_t index, bint has_one, bint plain,
@@ -49,17 +65,25 @@ cdef inline void add_changes(
     cdef bint is_single = sizeof(floating) == 4
     if walk.block.group_of[split.column] == UNSHUFFLED:
         return
+    cdef const floating* every_value = values
     values += slot_cell * padded
     while rows:
         row = lowest_bit(rows)
         rows &= rows - 1
         side = left >> row & 1
-        lanes = lanes_above(values + row * padded, edge(split, side, is_single), level)
-        lanes |= split.unbounded[side]
-        lanes &= ~lanes_above(values + row * padded, edge(split, side + 1, is_single), level)
-        if not plain:
-            missing = walk.missing[slot_cell + row]
-            lanes = (lanes & ~missing) | (missing & split.takes_missing[side])
+        if split.is_chained:
+            lanes = lanes_by_chain(
+                walk, tree, plan, split, side, every_value, first + row, plain, level
+            )
+            if not lanes:
+                continue
+        else:
+            lanes = lanes_above(values + row * padded, edge(split, side, is_single), level)
+            lanes |= split.unbounded[side]
+            lanes &= ~lanes_above(values + row * padded, edge(split, side + 1, is_single), level)
+            if not plain:
+                missing = walk.missing[slot_cell + row]
+                lanes = (lanes & ~missing) | (missing & split.takes_missing[side])
         other = strip.codes[<Py_ssize_t>split.child[side] * STRIP + row]
         own = strip.codes[changes.place * STRIP + row]
         if has_one:

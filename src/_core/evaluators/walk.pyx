@@ -209,7 +209,7 @@ def forked_walk(
     job.divisors = <double*>arena.take(size, sizeof(double))
     cdef floating* columns = NULL
     cdef bint by_strips = plan is not None and plan.most_splits and not ordered
-    if by_strips and has_lone_columns(&walk.block, walk.n_groups, arena):
+    if by_strips and plan.serves(group_of):
         job.plans = plan.trees
         open_strips(&job.strip, arena, &walk.block, size, plan)
         columns = <floating*>job.strip.columns

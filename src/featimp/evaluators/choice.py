@@ -35,7 +35,7 @@ def choose_evaluator(
         if choice == "predict":
             raise Unreadable("engine='predict' was asked for")
         parts = read(model, inputs)
-        wanted = _wanted(model, parts, methods, choice)
+        wanted = _wanted(model, parts, methods, choice, table.n_columns)
         build = partial(Evaluator, wanted, tables, tolerance)
         if type(model).__module__ == "featimp.trees.estimators":
             return build(voters)
@@ -69,13 +69,20 @@ def _to_check(parts: Model, methods: Sequence[Method]) -> Sequence[Method]:
     return ["predict", *behind[:1]]
 
 
-def _wanted(model: Any, parts: Model, methods: Sequence[Method], choice: EngineChoice) -> Model:
+def _wanted(
+    model: Any, parts: Model, methods: Sequence[Method], choice: EngineChoice, n_columns: int
+) -> Model:
     if missing := [method for method in methods if method not in parts]:
         raise Unreadable(f"{missing[0]} of {type(model).__name__} isn't one that featimp can read")
     wanted = {method: parts[method] for method in methods}
     used = list(leaves(*wanted.values()))
     called = [leaf for leaf in used if isinstance(leaf, Called)]
     saves_nothing = called == used and not any(leaf.inputs.before for leaf in used)
+    mixed = {c: step for leaf in used for c, step in leaf.inputs.mixed.items()}
+    if mixed and (choice == "compiled" or len(mixed) == n_columns):
+        raise Unreadable(
+            f"the step {next(iter(mixed.values()))} isn't known to work column by column"
+        )
     if called and (choice == "compiled" or saves_nothing):
         raise Unreadable(called[0].reason)
     return wanted

@@ -14,11 +14,24 @@ from featimp.evaluators.linear import LinearUpdate
 from featimp.evaluators.walk import Walk
 from featimp.inputs.table import Table
 from featimp.models.links import to_the_bit
-from featimp.models.parts import Affine, Engine, Inputs, Leaf, Method, Model, Part, Trees, leaves
+from featimp.models.parts import (
+    Affine,
+    Engine,
+    Inputs,
+    Leaf,
+    Link,
+    Method,
+    Model,
+    Part,
+    Trees,
+    leaves,
+    rough_leaves,
+)
 from featimp.replacements.tiles import Cases, Tile, unchanged
 from featimp.runtime.threads import slices
 
 SINGLE_STEP_LIMIT = 2e-6
+LINK_MARGIN = 1e-12, 1e-6  # in double and in single precision
 
 # By method: rows by outputs as they are, and rows by groups by lanes by outputs when shuffled.
 Responses: TypeAlias = dict[Method, tuple[Array, Array]]
@@ -38,21 +51,27 @@ class Evaluator:
     ) -> None:
         self.model, self.tolerance = model, tolerance
         self.n_rows, self.n_columns = tables[None].n_rows, tables[None].n_columns
+        rough = {leaf for part in model.values() for leaf in rough_leaves(part)}
         self.leaves: dict[Leaf, LeafEvaluator] = {}
         for leaf in dict.fromkeys(leaves(*model.values())):
-            table = leaf.inputs.table(tables)
+            table, allowed = leaf.inputs.table(tables), tolerance * (leaf not in rough)
             if isinstance(leaf, Trees):
-                self.leaves[leaf] = Walk(leaf, table.native, tolerance, voters)
+                self.leaves[leaf] = Walk(leaf, table.native, allowed, voters)
             elif isinstance(leaf, Affine):
-                self.leaves[leaf] = LinearUpdate(leaf, table.native, tolerance)
+                self.leaves[leaf] = LinearUpdate(leaf, table.native, allowed)
             else:
                 self.leaves[leaf] = Calls(leaf, table)
         every = list(self.leaves.values())
         self.calls: list[LeafEvaluator] = [each for each in every if isinstance(each, Calls)]
         self.engine: Engine = "predict" if self.calls == every else "compiled"
-        self.reason = "; ".join(dict.fromkeys(each.reason for each in every))
+        self.mixed = {c: step for leaf in self.leaves for c, step in leaf.inputs.mixed.items()}
+        reasons = [each.reason for each in every]
+        reasons += [
+            f"the model is called for the columns that feed {s}" for s in self.mixed.values()
+        ]
+        self.reason = "; ".join(dict.fromkeys(reasons))
         self.n_outputs = max(each.n_outputs for each in every)
-        self.n_inputs = max(len(each.sources) for each in every)
+        self.n_inputs = max(len(leaf.inputs.sources) for leaf in self.leaves)
 
     def tiles(self, whole: Tile) -> list[Tile]:
         """Pieces of bounded size. A model that is called may need all the rows in each."""
@@ -76,18 +95,35 @@ class Evaluator:
     def recompute(self, part: Part, cases: Cases) -> Array:
         """Cases by outputs, rounded as the model itself would."""
         outputs = {leaf: self.leaves[leaf].recompute(cases) for leaf in set(leaves(part))}
-        return self._apply(part, outputs)
+        return self._apply(part, outputs, is_exact=True)
 
-    def _apply(self, part: Part, outputs: Outputs, close: list[Indices] | None = None) -> Array:
+    def _apply(
+        self,
+        part: Part,
+        outputs: Outputs,
+        close: list[Indices] | None = None,
+        is_exact: bool = False,
+    ) -> Array:
         """`close` collects the positions of votes that are too close to call."""
         if isinstance(part, Leaf):
             return outputs[part]
-        inner = self._apply(part.inner, outputs, close)
+        if not isinstance(part, Link):
+            return part.combine(
+                self._apply(each, outputs, close, is_exact) for each in part.members
+            )
+        inner = self._apply(part.inner, outputs, close, is_exact or part.is_rough)
         if close is not None and part.cut is not None:
-            scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
-            if margin := sum(self.leaves[leaf].vote_margin for leaf in set(leaves(part))):
+            margin = sum(self.leaves[leaf].vote_margin for leaf in set(leaves(part)))
+            # Links and sums round too, where a leaf's own sums are exact.
+            if (
+                margin := margin
+                + (not isinstance(part.inner, Leaf)) * LINK_MARGIN[inner.dtype == "f4"]
+            ):
+                scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
                 close.append(_core.close_calls(scores, part.cut, margin))
-        return (part.function if self.tolerance else to_the_bit(part.function))(inner)
+        return (to_the_bit(part.function) if is_exact or not self.tolerance else part.function)(
+            inner
+        )
 
     def _settle(self, method: Method, outputs: Outputs, locate: Locate) -> Array:
         """The responses, recomputed wherever rounding could have changed a score."""
@@ -95,7 +131,7 @@ class Evaluator:
         response = self._apply(part, outputs, close)
         if method == "predict_proba" and response.shape[-1] == 1:
             close.append(self._near_steps(part, outputs, response.ravel()))
-        positions = np.concatenate(close)
+        positions = np.unique(np.concatenate(close))
         for some in slices(len(positions), max(1, DENSE_VALUES // self.n_inputs)):
             again = self.recompute(part, locate(positions[some]))
             place = np.unravel_index(positions[some], response.shape[:-1])

@@ -31,7 +31,7 @@ class LinearUpdate(MatrixEvaluator):
         self.X, self.sources, self.intercept = X, part.inputs.sources, part.intercept
         self.weights = np.ascontiguousarray(part.weights, np.float64)
         self.dtype = np.result_type(X.dtype, part.weights.dtype)
-        self.n_outputs = self.weights.shape[1]
+        self.n_outputs, self._given = self.weights.shape[1], (X, self.sources, self.weights)
 
         is_single = X.dtype == np.float32 and (self.weights.astype(X.dtype) == self.weights).all()
         self.precision = np.float32 if is_single else np.float64
@@ -44,8 +44,26 @@ class LinearUpdate(MatrixEvaluator):
         self.drift = self.vote_margin / 8 if is_single else 0.0
         # Fixed point keeps equal rows tied.
         self._shift = 0.0 if tolerance else _core.grid_shift(self._most)
-        self._own = self._sums(X)
-        self._own_answers = self._sums_afresh(X, self._own, sizes)
+        self._add_up_by_source()
+        self._own = self._sums(self.X)
+        self._own_answers = self._sums_afresh(self.X, self._own, self._sizes(self.X))
+
+    def _add_up_by_source(self) -> None:
+        """Where a column has become many, as by one-hot or TF-IDF, their terms move as one."""
+        sources, place = np.unique_inverse(self.sources)
+        n_inputs, width = self.weights.shape
+        if 2 * len(sources) * width > n_inputs or len(sources) * width > DENSE_VALUES // 64:
+            return
+        cells = (
+            np.arange(n_inputs).repeat(width),
+            (place[:, None] * width + np.arange(width)).ravel(),
+        )
+        terms = self.X @ sparse.csc_array((self.weights.ravel(), cells))
+        self.X = np.ascontiguousarray(terms.toarray() if sparse.issparse(terms) else terms)
+        self.sources, self.weights = (
+            sources.repeat(width),
+            np.tile(np.eye(width), (len(sources), 1)),
+        )
 
     def dense_width(self, tile: Tile) -> int:
         return max(1, int(np.count_nonzero(tile.group_of[self.sources] != UNSHUFFLED)))
@@ -67,8 +85,8 @@ class LinearUpdate(MatrixEvaluator):
         return self._own_answers[rows].astype(self.dtype), out.astype(self.dtype, copy=False)
 
     def recompute(self, cases: Cases) -> Array:
-        X = mix_rows(self.X, self.sources, cases)
-        weights = np.asfortranarray(self.weights, self.precision)
+        X = mix_rows(self._given[0], self._given[1], cases)
+        weights = np.asfortranarray(self._given[2], self.precision)
         return np.asarray(X @ weights + self.intercept.astype(self.precision), self.dtype)
 
     def _sums_afresh(self, X: Any, sums: Floats, sizes: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """Trees under every shuffle, by the forked walk."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from featimp import _core
-from featimp.arrays import Array, Floats, Indices, Mask
-from featimp.evaluators.leaf import MatrixEvaluator
+from featimp.arrays import Array, Floats, Indices, Mask, Positions
+from featimp.evaluators.leaf import DENSE_VALUES, MatrixEvaluator
 from featimp.models.parts import Trees
 from featimp.replacements.mixing import mix_rows
 from featimp.replacements.tiles import Cases, Tile
@@ -29,6 +30,8 @@ class Walk(MatrixEvaluator):
         if sparse.issparse(self.X):
             forest, used = _without_unused_columns(forest)
             self.X, self.sources = self.X[:, used], self.sources[used]
+            if X.shape[0] * len(used) <= 8 * DENSE_VALUES:
+                self.X = self.dense(self.X)
         self.forest, self.voters, self.averaged = forest, voters, part.averaged
         n_trees = max(1, len(forest.trees))
         self.reason = f"{n_trees} {'tree' if n_trees == 1 else 'trees'} read into the forked walk"
@@ -54,9 +57,9 @@ class Walk(MatrixEvaluator):
         if part.are_shares and forest.n_outputs == 2 and tolerance and not self.is_ordered:
             self.n_outputs = 1
         self._arenas: list[_core.Arena] = []  # those that no thread is using
-        self.plan = None
-        if not self.is_ordered:
-            self.plan = _core.StripPlan(forest, self.n_outputs, X.dtype == np.float32)
+        self._strips = partial(_core.StripPlan, forest, self.n_outputs, X.dtype == np.float32)
+        self.plan = None if self.is_ordered else self._strips(self.sources.astype(np.int32))
+        self._last_plan = b"", self.plan
 
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
         own, out = (
@@ -67,13 +70,21 @@ class Walk(MatrixEvaluator):
             arena = self._arenas.pop()
         except IndexError:
             arena = _core.Arena()
-        inputs = self.forest, *self.dense_block(tile), tile.group_of[self.sources]
+        group_of = tile.group_of[self.sources]
+        inputs, plan = (self.forest, *self.dense_block(tile), group_of), self._plan_for(group_of)
         voters = self.voters_of(tile.rows)
-        _core.forked_walk(
-            *inputs, own, out, self.is_ordered, self.averaged, voters, self.plan, arena
-        )
+        _core.forked_walk(*inputs, own, out, self.is_ordered, self.averaged, voters, plan, arena)
         self._arenas.append(arena)
         return own, out
+
+    def _plan_for(self, group_of: Positions) -> _core.StripPlan | None:
+        """The usual plan serves wherever no group has two of the user's columns."""
+        if self.plan is None or self.plan.serves(group_of):
+            return self.plan
+        key, plan = self._last_plan
+        if key != group_of.tobytes():
+            self._last_plan = key, plan = group_of.tobytes(), self._strips(group_of)
+        return plan
 
     def recompute(self, cases: Cases) -> Floats:
         raw = np.empty((len(cases.rows), self.forest.n_outputs))

@@ -14,7 +14,7 @@ from featimp.results.statistics import Uncertainty
 # The rows that one fold tests train the others, which their own credits don't show. These factors
 # on the variance are from simulation. The first is for a feature with no effect. The second is
 # added for one with an effect, as far as noise makes the fits differ.
-INDEPENDENT_FACTORS, SERIAL_FACTORS = (1.2, 0.9), (1.6, 1.2)
+INDEPENDENT_FACTORS, SERIAL_FACTORS = (1.2, 1.1), (1.6, 1.2)
 
 
 def across_folds(

@@ -16,7 +16,7 @@ def require_whole_clusters(
     """Each cluster must have been drawn into a bag, or left out of it, as a whole."""
     drawn = ~voters.all(axis=0)  # as rows without weight never are
     for labels in (grouping.labels[drawn] for grouping in dependence.groupings):
-        pairs = None if bag_groups is None else labels * len(drawn) + bag_groups[drawn]
+        pairs = None if bag_groups is None else labels * voters.shape[1] + bag_groups[drawn]
         if pairs is None or len(np.unique(pairs)) > len(np.unique(labels)):
             raise FeatureImportanceError(
                 "clusters needs a featimp forest that was fitted with those groups=, or larger "

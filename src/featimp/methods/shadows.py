@@ -98,8 +98,10 @@ class Shadowed:
         steps = clone(model[:-1])
         X = steps.fit_transform(table.take_rows(np.arange(table.n_rows)).native, self.y, **own)
         try:
-            inputs = Inputs(self.sources, table.labels)
-            self.sources = through_steps([step for _, step in steps.steps], inputs).sources
+            traced = through_steps(steps.steps, Inputs(self.sources, table.labels))
+            if traced.mixed:
+                raise Unreadable(f"the step {next(iter(traced.mixed.values()))} mixes them")
+            self.sources = traced.sources
         except Unreadable as error:
             raise FeatureImportanceError(
                 f"estimator must keep the columns apart, so that each can have a shadow: {error}"

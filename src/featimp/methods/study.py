@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -104,12 +104,29 @@ class Study:
             if not n_workers:
                 return self.run(groups, advance)
         blocks = [groups[part] for part in slices(len(groups), -(-len(groups) // (2 * n_workers)))]
-        where = n_workers, n_threads, lambda done: advance(done / len(blocks))
+        where = n_workers, n_threads, partial(_advance_by, advance, 1 / len(blocks))
         parts = run_jobs(_run_afresh, replace(self), blocks, *where)
         return {name: Drops.join([part[name] for part in parts]) for name in parts[0]}
 
     def run(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
         """Drops by scorer name, in this process. Advances by 1 in all."""
+        mixed = self._evaluator.mixed.keys() if self._evaluator else {}.keys()
+        is_mixed = np.array([not mixed.isdisjoint(group) for group in groups])
+        if not is_mixed.any():
+            return self._reduce(groups, advance)
+        if self.shuffling.is_exact:
+            raise _not_exact("columns that a step of the pipeline mixes")
+        called = replace(self, shuffling=replace(self.shuffling, engine="predict"))
+        found, order = [], np.argsort(is_mixed, kind="stable")
+        for study, places in ((self, order[: -is_mixed.sum()]), (called, order[-is_mixed.sum() :])):
+            if some := [groups[place] for place in places]:
+                share = partial(_advance_by, advance, len(some) / len(groups))
+                found.append(study._reduce(some, share))
+        return {
+            name: Drops.join([each[name] for each in found], order.argsort()) for name in found[0]
+        }
+
+    def _reduce(self, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:
         problem, (metrics, opaque), evaluator = self.problem, self._bound, self._evaluator
         parts: dict[str, dict[str, list[Drops]]] = {s.name: {} for s in problem.scorers}
 
@@ -180,6 +197,10 @@ class Study:
                 [group],
                 shuffle if strata is None else replace(shuffle, strata=strata, avoids_self=True),
             )
+
+
+def _advance_by(advance: Advance, share: float, done: float) -> None:
+    advance(done * share)
 
 
 def _run_afresh(study: Study, groups: Sequence[Group], advance: Advance) -> dict[str, Drops]:

@@ -32,7 +32,11 @@ def to_the_bit(link: Function) -> Function:
     """The link as the libraries round it, which is slower, for scores that a broken tie changes."""
     if isinstance(link, partial) and link.func is reduce:
         return chain(*map(to_the_bit, link.args[1]))
-    swaps: dict[Function, Function] = {sigmoid: expit, second_of_two: identity}
+    swaps: dict[Function, Function] = {
+        sigmoid: expit,
+        second_of_two: identity,
+        second_unless_exact: both_of_two,
+    }
     return swaps.get(link, link)
 
 
@@ -70,6 +74,11 @@ def normalize(scores: Array) -> Array:
     return np.asarray(scores / across_classes(np.add, scores))
 
 
+def shares(scores: Array) -> Array:
+    """One-against-the-rest scores as probabilities, which are equal where all scores are 0."""
+    return normalize(scores + (across_classes(np.add, scores) == 0))
+
+
 def across_classes(operation: np.ufunc, scores: Array) -> Array:
     if scores.shape[-1] > _FEW:
         return np.asarray(operation.reduce(scores, axis=-1, keepdims=True))
@@ -91,6 +100,25 @@ def likeliest_class(probabilities: Array) -> Indices:
 
 def second_of_two(scores: Array) -> Array:
     return scores[..., 1:] if scores.shape[-1] == 2 else scores
+
+
+def both_of_two(probabilities: Array) -> Array:
+    if probabilities.shape[-1] > 1:
+        return probabilities
+    return np.concatenate([1 - probabilities, probabilities], axis=-1)
+
+
+def last(scores: Array) -> Array:
+    return scores[..., -1:]
+
+
+def double(raw: Array) -> Array:
+    return raw.astype(np.float64, copy=False)
+
+
+def second_unless_exact(probabilities: Array) -> Array:
+    """Of two classes, the second alone will do, except to the last bit."""
+    return second_of_two(probabilities)
 
 
 def margin(raw: Array) -> Array:

@@ -1,7 +1,8 @@
 """The parts of a model. Leaves take columns, and the other parts take their members' outputs."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,7 +25,8 @@ class Unreadable(Exception):
 class Inputs:
     """The table that a part takes: `transform` of the table `before`, or else the user's own.
 
-    Column j is made from the user's column `sources[j]` alone, and each row from one row.
+    Column j is made from the user's column `sources[j]` alone, and each row from one row, as long
+    as no column in `mixed` changes. That maps the user's columns to the step that mixes each.
     `labels` are the columns' names, where their order may differ from that at fit.
     """
 
@@ -32,13 +34,14 @@ class Inputs:
     labels: Labels = None
     before: "Inputs | None" = None
     transform: Callable[[Table], Table] | None = None
+    mixed: Mapping[int, str] = field(default_factory=dict)
 
     def then(
         self, transform: Callable[[Table], Table], columns: Indices | None, labels: Labels = None
     ) -> "Inputs":
         """One more step, whose outputs come from these `columns`; None is one from each."""
         sources = self.sources if columns is None else self.sources[columns]
-        return Inputs(sources, labels, self, transform)
+        return Inputs(sources, labels, self, transform, self.mixed)
 
     def table(self, made: "dict[Inputs | None, Table]") -> Table:
         """`made` has the user's table under None, and keeps each step's for parts that share it."""
@@ -101,20 +104,46 @@ class Link:
     """A function along the last axis of a part's outputs, which it doesn't change.
 
     A `cut` marks a vote: a link that jumps where a lone output crosses the cut, or two outputs
-    cross each other.
+    cross each other. A link that `is_rough` may jump anywhere, and so needs them to the last bit.
     """
 
     inner: "Part"
     function: Function
     cut: float | None = None
+    is_rough: bool = False
 
     @property
     def members(self) -> "tuple[Part, ...]":
         return (self.inner,)
 
 
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """The members' outputs times their weights, added in order, over a divisor."""
+
+    members: "tuple[Part, ...]"
+    weights: tuple[float, ...]
+    divisor: float = 1.0
+
+    def combine(self, outputs: Iterator[Array]) -> Array:
+        terms = (
+            each if w == 1 else each * w for each, w in zip(outputs, self.weights, strict=True)
+        )
+        return np.asarray(reduce(np.add, terms) / self.divisor)
+
+
+@dataclass(frozen=True, eq=False)
+class Concat:
+    """The members' outputs side by side."""
+
+    members: "tuple[Part, ...]"
+
+    def combine(self, outputs: Iterator[Array]) -> Array:
+        return np.concatenate(list(outputs), axis=-1)
+
+
 Leaf: TypeAlias = Trees | Affine | Called
-Part: TypeAlias = Leaf | Link
+Part: TypeAlias = Leaf | Link | Sum | Concat
 
 # A part for each method that the model offers. Its last axis has
 # - for `predict`, a regressor's outputs, or a classifier's position in `classes_` (int64);
@@ -125,3 +154,18 @@ Model: TypeAlias = dict[Method, Part]
 def leaves(*parts: Part) -> Iterator[Leaf]:
     for part in parts:
         yield from [part] if isinstance(part, Leaf) else leaves(*part.members)
+
+
+def rough_leaves(part: Part) -> Iterator[Leaf]:
+    if isinstance(part, Link) and part.is_rough:
+        yield from leaves(part)
+    elif not isinstance(part, Leaf):
+        for member in part.members:
+            yield from rough_leaves(member)
+
+
+def grafted(part: Part, stand_in: Part) -> Part:
+    """A chain of links, with another part in place of its leaf."""
+    return (
+        replace(part, inner=grafted(part.inner, stand_in)) if isinstance(part, Link) else stand_in
+    )

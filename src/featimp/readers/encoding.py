@@ -48,6 +48,18 @@ def encoded(
     return inputs.then(transform, columns)
 
 
+def as_array(model: Any, inputs: Inputs, columns: Indices | None = None) -> Inputs:
+    """The table as an array or CSR matrix, as some wrappers hand it on; or only these `columns`."""
+
+    def transform(table: Table) -> Table:
+        with unreadable_on_error(f"{type(model).__name__} refuses this X"):
+            rules = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+            X = validate_data(model, table.native, reset=False, **rules)
+        return as_table(X if columns is None else X[:, columns])
+
+    return inputs.then(transform, columns)
+
+
 def validated(model: Any, dtype: Any, table: Table, **rules: Any) -> Any:
     """The table as scikit-learn's own checks hand it to `model`."""
     rules.setdefault("accept_sparse", "csr")

@@ -12,7 +12,10 @@ from typing import Any
 from featimp.models.parts import Unreadable
 
 BOOSTERS = frozenset({"lightgbm.Booster", "xgboost.Booster", "catboost.CatBoost"})
-_LIBRARIES = frozenset({"sklearn", "lightgbm", "xgboost", "catboost", "featimp"})
+_LIBRARIES = frozenset(
+    """sklearn lightgbm xgboost catboost featimp imblearn category_encoders feature_engine
+    skrub""".split()
+)
 _ENTRY_POINTS = frozenset({"predict", "predict_proba", "decision_function", "transform"})
 _ON_THE_WAY = re.compile(
     r"_?(raw_|inplace_)?predict(_proba\w*|_init|_iterations)?|_?decision_function|_?transform"

@@ -7,12 +7,13 @@ from sklearn.feature_selection import SelectorMixin
 
 from featimp.readers.families import FAMILIES, family_of, nested
 from featimp.readers.identity import BOOSTERS, distinct, kind_of, kinds, replaced_method
+from featimp.readers.named_steps import OF_ONE_COLUMN
 
 ONE_TO_ONE = kinds(
     "sklearn",
     """Binarizer MaxAbsScaler MinMaxScaler OrdinalEncoder PowerTransformer QuantileTransformer
     RobustScaler StandardScaler""",
-)
+) | {"skrub.SquashingScaler"}
 _ROW_BY_ROW = ONE_TO_ONE | kinds(
     "sklearn",
     """BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB MLPClassifier MLPRegressor
@@ -50,7 +51,9 @@ def _is_row_by_row(model: Any) -> bool:
         return is_elementwise(model)
     if kind == "sklearn.DummyClassifier":
         return model.strategy not in ("stratified", "uniform")
-    if family_of(model).holds or kind in _ROW_BY_ROW | BOOSTERS:
+    if hasattr(model, "fit_resample") and kind.startswith("imblearn.") and kind not in FAMILIES:
+        return True  # a sampler, which does nothing at prediction
+    if family_of(model).holds or kind in _ROW_BY_ROW | BOOSTERS | OF_ONE_COLUMN:
         return True
     trees = distinct(getattr(model, "estimators_", ()))
     return kind in FAMILIES and all(map(_is_row_by_row, trees))

@@ -17,7 +17,7 @@ from featimp.models.parts import Inputs, Model, Trees, Unreadable
 from featimp.readers.bags import sklearn_out_of_bag
 from featimp.readers.encoding import as_numbers, encoded, validated
 from featimp.readers.families import reads
-from featimp.readers.identity import distinct, kind_of, kinds, require_original
+from featimp.readers.identity import distinct, kind_of, kinds, replaced_method, require_original
 from featimp.readers.nodes import CategorySets
 from featimp.runtime.threads import map_tasks, slices, thread_count
 
@@ -27,8 +27,7 @@ TREES = kinds(
 FORESTS = kinds(
     "sklearn",
     "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
-)
-BAGS = kinds("sklearn", "BaggingClassifier BaggingRegressor")
+) | {"imblearn.BalancedRandomForestClassifier"}
 
 _NODES_PER_TASK = 40_000
 
@@ -57,15 +56,9 @@ def read_forest(model: Any, inputs: Inputs) -> Model:
     return links.averaged(model, replace(trees, quick_gains=gains, out_of_bag=bags))
 
 
-@reads(BAGS, holds="estimators_")
-def read_bagging(model: Any, inputs: Inputs) -> Model:
+def read_bagged_trees(model: Any, inputs: Inputs) -> Model:
     members = model.estimators_
-    require_trees(model, members)
     classifies = is_classifier(model)
-    if len(members) != model.n_estimators or is_classifier(members[0]) != classifies:
-        raise Unreadable(f"{type(model).__name__}'s trees don't match its settings")
-    if any(getattr(member, "is_categorical_", None) is not None for member in members):
-        raise Unreadable(f"each of {type(model).__name__}'s trees codes categories in its own way")
 
     def convert(index: int, detailed: bool) -> _core.Tree:
         member = members[index]
@@ -81,6 +74,13 @@ def read_bagging(model: Any, inputs: Inputs) -> Model:
 
     trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
     return links.averaged(model, trees)
+
+
+def are_plain_trees(members: Sequence[Any]) -> bool:
+    """Whether they can be read as one forest. Trees code their categories each their own way."""
+    if any(kind_of(member) not in TREES or replaced_method(member) for member in distinct(members)):
+        return False
+    return all(getattr(member, "is_categorical_", None) is None for member in members)
 
 
 def require_trees(model: Any, members: Sequence[Any]) -> None:

@@ -58,13 +58,8 @@ def _probabilities(model: Any) -> Function:
     each = _modified_huber if getattr(model, "loss", None) == "modified_huber" else links.sigmoid
     if len(model.classes_) == 2:
         return each
-    return links.softmax if kind_of(model) in _MULTINOMIAL else links.chain(each, _shares)
+    return links.softmax if kind_of(model) in _MULTINOMIAL else links.chain(each, links.shares)
 
 
 def _modified_huber(raw: Array) -> Array:
     return np.asarray((np.clip(raw, -1, 1) + 1) / 2)
-
-
-def _shares(scores: Array) -> Array:
-    """One-against-the-rest scores as probabilities, which are equal where all scores are 0."""
-    return links.normalize(scores + (links.across_classes(np.add, scores) == 0))

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from featimp.arrays import Array
+from featimp.models import links
 from featimp.models.parts import Inputs, Link, Model, Unreadable
+from featimp.readers.encoding import as_array
 from featimp.readers.families import FAMILIES, Family, read, reads
 from featimp.readers.identity import kinds
-from featimp.readers.steps import through_steps
+from featimp.readers.steps import PIPELINES, through_steps
 
 SEARCHES = kinds(
     "sklearn",
@@ -17,13 +19,12 @@ SEARCHES = kinds(
 
 
 @reads(
-    kinds("sklearn", "Pipeline"),
+    PIPELINES,
     holds="steps",
     final=lambda model: (f"{model.steps[-1][0]}__", model.steps[-1][1]),
 )
 def read_pipeline(model: Any, inputs: Inputs) -> Model:
-    *steps, final = (step for _, step in model.steps)
-    return read(final, through_steps(steps, inputs))
+    return read(model.steps[-1][1], through_steps(model.steps[:-1], inputs))
 
 
 @reads(
@@ -46,7 +47,7 @@ def read_frozen(model: Any, inputs: Inputs) -> Model:
     final=lambda model: ("", getattr(model, "estimator_", model.estimator)),
 )
 def read_elimination(model: Any, inputs: Inputs) -> Model:
-    return read(model.estimator_, through_steps([model], inputs))
+    return read(model.estimator_, through_steps([("", model)], inputs))
 
 
 @reads(kinds("sklearn", "TransformedTargetRegressor"), holds="regressor_ transformer_")
@@ -62,16 +63,40 @@ def read_transformed_target(model: Any, inputs: Inputs) -> Model:
     return {"predict": Link(read(model.regressor_, inputs)["predict"], restore)}
 
 
+@reads(kinds("sklearn", "FixedThresholdClassifier TunedThresholdClassifierCV"), holds="estimator_")
+def read_threshold(model: Any, inputs: Inputs) -> Model:
+    parts = read(getattr(model, "estimator_", model.estimator), inputs)
+    wanted = model._get_response_method()
+    method = next(m for m in ([wanted] if isinstance(wanted, str) else wanted) if m in parts)
+    if is_tuned := hasattr(model, "best_threshold_"):
+        threshold, label = model.best_threshold_, model._curve_scorer._get_pos_label()
+    else:
+        threshold, label = model.threshold, model.pos_label
+    if not is_tuned and threshold == "auto":
+        threshold = 0.5 * (method == "predict_proba")
+    is_second = label is None or label == model.classes_[1]
+
+    def score(outputs: Array) -> Array:
+        if is_second:
+            return links.last(outputs)
+        return links.both_of_two(outputs)[..., :1] if method == "predict_proba" else -outputs
+
+    def vote(scores: Array) -> Array:
+        return np.asarray((scores >= threshold) == is_second, np.int64)
+
+    return parts | {"predict": Link(Link(parts[method], score), vote, threshold)}
+
+
+@reads(kinds("sklearn", "RANSACRegressor"), holds="estimator_")
+def read_inlier_fit(model: Any, inputs: Inputs) -> Model:
+    return read(model.estimator_, as_array(model, inputs))
+
+
 # These have no reader, but may be called on many copies of the rows at once.
 for names, holds in {
     "ColumnTransformer": "transformers_",
     "FeatureUnion": "transformer_list",
     "_CalibratedClassifier": "estimator",
-    "CalibratedClassifierCV": "calibrated_classifiers_",
-    "StackingClassifier StackingRegressor": "estimators_ final_estimator_",
-    "FixedThresholdClassifier RANSACRegressor TunedThresholdClassifierCV": "estimator_",
-    """AdaBoostClassifier AdaBoostRegressor ClassifierChain MultiOutputClassifier
-    MultiOutputRegressor OneVsOneClassifier OneVsRestClassifier OutputCodeClassifier RegressorChain
-    VotingClassifier VotingRegressor""": "estimators_",
+    "ClassifierChain MultiOutputClassifier OutputCodeClassifier RegressorChain": "estimators_",
 }.items():
     FAMILIES.update(dict.fromkeys(kinds("sklearn", names), Family(holds=holds)))

@@ -34,12 +34,12 @@ class Variance:
     def times(self, factor: float | Floats) -> "Variance":
         return Variance(self.value * factor, self.freedom)
 
-    def less(self, part: Floats) -> "Variance":
-        """Without a part that is known well."""
+    def less(self, part: Floats, power: int = 2) -> "Variance":
+        """Without a part. With a lower `power`, its error mostly cancels that of the whole."""
         value = np.maximum(self.value - part, LEAST_SHARE * self.value)
         with np.errstate(all="ignore"):
             share = np.where(self.value > 0, value / self.value, 1)
-        return Variance(value, np.maximum(self.freedom * share**2, np.minimum(self.freedom, 4)))
+        return Variance(value, np.maximum(self.freedom * share**power, np.minimum(self.freedom, 4)))
 
 
 def sampling_variance(
@@ -59,7 +59,7 @@ def sampling_variance(
     elif strata is not None and _same_label_chance(strata, shares) < 1 / MANY_STRATA:
         independent = _of_grouping(influences, Grouping(strata), shares)
     else:
-        independent = rows.less(pairs + np.zeros_like(rows.value))
+        independent = rows.less(pairs + np.zeros_like(rows.value), power=0)
     if not groupings:
         return independent
     terms = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featimp.arrays import Floats
+from featimp.arrays import Floats, Indices
 from featimp.evaluators.evaluator import Evaluator
 from featimp.models.parts import Engine
 from featimp.reducers.dependence import Dependence
@@ -14,6 +14,7 @@ from featimp.scoring.metrics import Metric
 
 # What is kept per row and group may fill this, plus the size of X in float32.
 WORKING_BYTES = 1 << 27
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,18 @@ class Drops:
     reason: str = ""
 
     @staticmethod
-    def join(parts: "list[Drops]") -> "Drops":
+    def join(parts: "list[Drops]", order: Indices | slice = _ALL) -> "Drops":
         return replace(
             parts[0],
-            values=np.concatenate([part.values for part in parts]),
-            variance=_joined([part.variance for part in parts]),
-            relative_variance=_joined([part.relative_variance for part in parts]),
+            values=np.concatenate([part.values for part in parts])[order],
+            variance=_joined([part.variance for part in parts], order),
+            relative_variance=_joined([part.relative_variance for part in parts], order),
         )
 
 
-def _joined(parts: list[Variance | None]) -> Variance | None:
+def _joined(parts: list[Variance | None], order: Indices | slice) -> Variance | None:
     found = [(part.value, part.freedom) for part in parts if part is not None]
-    return Variance(*np.hstack(found)) if found else None
+    return Variance(*np.hstack(found)[:, order]) if found else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Strata for a conditional shuffle: rows for which the other features predict about the same."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +13,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.encoding import Encoding
 from featimp.inputs.features import Group
 from featimp.inputs.table import Table, as_table
-from featimp.runtime.threads import slices
+from featimp.runtime.threads import map_tasks, slices, thread_count
 from featimp.trees.estimators import RandomForestRegressor
 
 STRATUM_ROWS = 3
@@ -40,6 +41,7 @@ class Matcher:
         described = [self._describe(column) for column in pool.tolist()]
         self._owners = pool.repeat([len(terms) for terms in described])
         self._terms = np.concatenate(described)  # terms by rows
+        self._curves = lru_cache(MAX_POOL_CELLS // (64 * self._n_rows))(self._make_curves)
         self._ridge = None
         if 1 < len(self._terms) <= min(MAX_RIDGE_TERMS, self._n_rows // 2):
             gram = (self._terms @ self._terms.T).astype(np.float64)
@@ -57,9 +59,13 @@ class Matcher:
             pairs = [one @ other.T for one in (own, _standard(np.abs(own))) for other in shapes]
             evidence = np.square(pairs).max(axis=0) / own.shape[1]
             by_group = np.split(evidence, np.cumsum([len(each) for each in targets])[:-1])
-            for group, target, found in zip(groups[part], targets, by_group, strict=True):
-                fit = self._predict(group, target, found.max(axis=0, initial=0))
-                yield fit and self._strata(*fit)
+            tasks = list(zip(groups[part], targets, by_group, strict=True))
+            for some in slices(len(tasks), 64 if self._n_rows <= MAX_FIT_ROWS else 1):
+                yield from map_tasks(self._match, tasks[some], thread_count(None))
+
+    def _match(self, task: tuple[Group, Array, Array]) -> Indices | None:
+        fit = self._predict(task[0], task[1], task[2].max(axis=0, initial=0))
+        return fit and self._strata(*fit)
 
     def _predict(self, group: Group, target: Array, evidence: Array) -> tuple[Floats, float] | None:
         """The prediction and its typical error. `evidence` is each term's squared z for a link."""
@@ -169,7 +175,7 @@ class Matcher:
         terms = np.vstack([terms, is_missing])
         return _standard(terms[np.ptp(terms.astype(np.float32), axis=1) > 0])
 
-    def _curves(self, column: int) -> Array:
+    def _make_curves(self, column: int) -> Array:
         """Its terms, and for numbers a spline and the amounts themselves."""
         terms, values = self._describe(column), self._values(column)
         if self._encoding.kinds[column] == "categories":

@@ -51,7 +51,8 @@ def t_interval(mean: Floats, known: Uncertainty, level: float) -> tuple[Floats, 
         # An unused feature has no error, and its degrees of freedom may then be undefined.
         margin = np.where(error == 0, 0.0, stats.t.isf((1 - level) / 2, freedom) * error)
         # As on a log scale, the upper end moves out, most where the margin is the mean's size.
-        stretch = np.nan_to_num(np.minimum(margin / mean, mean / margin)).clip(0) * known.is_skewed
+        ratio = np.nan_to_num(margin / mean).clip(0)
+        stretch = 2.5 * np.minimum(ratio**2, ratio**-0.5) * known.is_skewed
         low, high = mean - margin, mean + margin * (1 + stretch)
     if known.null_ratio is None:
         return low, high

@@ -90,6 +90,8 @@ cdef enum:
     TIED_COPIES = 4  # of a histogram
     BY_SORTING = -1  # in place of a shift
     MAX_WAITING = 16  # candidates that share a floor
+    MISSING_LAST = 0  # the variants of a column of numbers with gaps
+    MISSING_FIRST = 1
 
 cdef struct Candidate:
     Py_ssize_t feature

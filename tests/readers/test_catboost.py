@@ -6,6 +6,7 @@ from reader_checks import assert_faithful, at_thresholds, make_data, make_frame,
 from scipy import sparse
 from slow_shuffles import assert_same_as_sklearn
 
+from featimp import permutation_importance
 from featimp.models.parts import Unreadable
 
 cb = pytest.importorskip("catboost")
@@ -66,8 +67,43 @@ def test_columns_are_found_by_name(wrap):
 def test_what_falls_back():
     frame, y = make_frame(0)
     frame = frame[["size", "count"]]
-    with pytest.raises(Unreadable, match="category"):
-        read(cb.CatBoostRegressor(cat_features=["count"], **QUICK).fit(frame, y), frame)
+    frame["count"] = "one of " + frame["count"].astype(str)
+    words = {"dictionaries": [{"dictionary_id": "words", "occurrence_lower_bound": "1"}]}
+    words["feature_calcers"] = ["BoW"]
+    model = cb.CatBoostClassifier(text_features=["count"], text_processing=words, **QUICK)
+    with pytest.raises(Unreadable, match="text"):
+        read(model.fit(frame, y > 1), frame)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [
+        ("regression", {}),
+        ("binary", {"one_hot_max_size": 5, "nan_mode": "Max"}),
+        ("multiclass", {}),
+        ("binary", {"grow_policy": "Lossguide"}),
+        ("regression", {"ctr_target_border_count": 3, "simple_ctr": ["Borders", "Buckets"]}),
+        ("regression", {"combinations_ctr": ["BinarizedTargetMeanValue", "Counter:Prior=0.5"]}),
+    ],
+)
+def test_categories_and_their_combinations(task, settings):
+    frame, y = make_frame(0, task, n_rows=500)
+    frame = frame.astype({"shop": object}).fillna({"shop": "née ?"})
+    frame["colour"] = frame["colour"].cat.add_categories("none").fillna("none")
+    kind = cb.CatBoostRegressor if task == "regression" else cb.CatBoostClassifier
+    settings |= QUICK | {"iterations": 200, "depth": 4, "model_size_reg": 0}  # fewer get no pairs
+    model = kind(cat_features=["colour", "count", "shop"], **settings).fit(frame[:300], y[:300])
+    frame.iloc[::17, 3] = "never seen"
+    scoring = "r2" if task == "regression" else "neg_log_loss"
+    held_out = frame[300:], y[300:]
+    assert assert_same_as_sklearn(model, *held_out, scoring=scoring).engine == "compiled"
+    assert read(model, frame)[0].combinations or "grow_policy" in settings
+    options = {"features": {"two": ["size", "shop"], "one": "colour"}, "random_state": 0}
+    found, expected = (
+        permutation_importance(model, *held_out, scoring=scoring, engine=engine, **options)
+        for engine in ("compiled", "predict")
+    )
+    np.testing.assert_allclose(found.importances, expected.importances, atol=1e-12)
 
 
 @pytest.mark.parametrize("loss", ["RMSEWithUncertainty", "MultiRMSE", "Poisson"])

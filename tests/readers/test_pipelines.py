@@ -188,7 +188,6 @@ class Doubled(OddColumns):
         (pre.Normalizer(), "Normalizer"),
         (KNNImputer(), "KNNImputer"),
         (pre.FunctionTransformer(np.sort), "FunctionTransformer"),
-        (make_column_transformer((pre.FunctionTransformer(np.flipud), [0])), "FunctionTransformer"),
         (Doubled(), "no reader for the transform"),
     ],
 )

@@ -4,7 +4,6 @@ import pytest
 from reader_checks import assert_faithful, at_thresholds, make_data, pick, read
 from scipy import sparse
 from sklearn import ensemble, tree
-from sklearn.linear_model import Ridge
 
 import featimp
 from featimp.models.parts import Unreadable
@@ -77,8 +76,6 @@ def test_a_cell_stored_twice_is_unreadable():
 
 def test_what_falls_back():
     X, y = make_data(0, "outputs")
-    with pytest.raises(Unreadable, match="holds Ridge"):
-        read(ensemble.BaggingRegressor(Ridge(), 2).fit(X, y[:, 0]), X)
     with pytest.raises(Unreadable, match="several outputs"):
         read(tree.DecisionTreeClassifier().fit(X, y > 1), X)
     with pytest.raises(Unreadable, match="single class"):

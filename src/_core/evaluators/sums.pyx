@@ -63,9 +63,13 @@ cdef inline void add_to_unmoved(
     """End a tree's turn in a row's ordered totals: lanes that stayed on the path take its leaf."""
     cdef Py_ssize_t leaf = walk.own_leaf[row], cell = row, _group, quad, lane
     cdef double* sums
+    cdef double value = tree.nodes[leaf].threshold
     for _group in range(walk.n_groups):
         sums = walk.sums + (cell * walk.n_outputs + tree.output) * walk.padded
-        add_leaf(walk, tree, leaf, sums, walk.on_path[cell], 1, level)
+        if width == 1:
+            add_to_lanes(sums, walk.padded, walk.on_path[cell], value, level)
+        else:
+            add_leaf(walk, tree, leaf, sums, walk.on_path[cell], 1, level)
         walk.on_path[cell] = walk.all_lanes
         if walk.single_precision:
             for quad in range(width * walk.padded // QUAD):

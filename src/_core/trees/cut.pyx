@@ -10,8 +10,8 @@ from libc.string cimport memcpy, memset
 
 from bits cimport FEW_ITEMS
 from growing cimport (
-    BY_SORTING, ENTROPY, MAX_BUCKETS, SCALAR, TIED_COPIES, VECTOR, Buckets, Candidate, NodeRows,
-    Pair, Search,
+    BY_SORTING, ENTROPY, MAX_BUCKETS, MISSING_FIRST, SCALAR, TIED_COPIES, VECTOR, Buckets,
+    Candidate, NodeRows, Pair, Search,
 )
 
 
@@ -126,6 +126,14 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
     buckets.shift = max(0, bit_length(span) - bits)
     if span < MAX_BUCKETS and span * (1 if span < 256 else 4 * node.width) <= node.n:
         buckets.shift = 0  # few enough keys for a bucket each, and so nothing to sort
+    # Gaps are often many, and all tie. In a bucket of their own they never need sorting.
+    cdef bint parts_gaps = candidate.has_missing and buckets.shift > 0
+    cdef bint gaps_lead = parts_gaps and candidate.variant == MISSING_FIRST
+    if parts_gaps:
+        b = (<uint32_t>-1 if gaps_lead else -span) & ((1 << buckets.shift) - 1)
+        buckets.candidate.low -= <int32_t>b
+        span += <uint32_t>b
+        candidate = &buckets.candidate
     buckets.count = (span >> buckets.shift) + 1
     if node.scoring == SCALAR:
         bucket_scalars(search, buckets)
@@ -147,6 +155,8 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
                 search.gains[b - 1] = -1
     cdef double top = -1, ceiling = -1
     search.gains[buckets.count - 1] = -1
+    if parts_gaps:  # the cut that leaves them alone is found where they come last
+        buckets.bounds[0 if gaps_lead else buckets.count - 1] = -1
     if buckets.shift == 0:
         memcpy(buckets.bounds, search.gains, buckets.count * sizeof(double))
     for b in range(buckets.count):
@@ -182,7 +192,9 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
     cdef Py_ssize_t b, count = buckets.count
     cdef Py_ssize_t copy, copies = 1, size = 2 * count
     cdef uint32_t* slots = find_slots(search, buckets, 2)
-    if TIED_COPIES * <Py_ssize_t>(buckets.candidate.high - buckets.candidate.low) < node.n:
+    if TIED_COPIES * <Py_ssize_t>(buckets.candidate.high - buckets.candidate.low) < node.n or (
+        buckets.candidate.has_missing and 4 * TIED_COPIES * count < node.n
+    ):
         # With this many ties, one addition would often wait for the last, so rows take turns.
         copies = TIED_COPIES
         for b in range(padded(node.n)):

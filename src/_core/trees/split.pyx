@@ -5,13 +5,11 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, UINT32_MAX, int32_t, int64_t, uin
 
 from bits cimport FEW_ITEMS
 from growing cimport (
-    BY_SORTING, ENTROPY, GINI, MAX_WAITING, Buckets, Candidate, ColumnsView, NodeRows, Presence,
-    Search, Splitter,
+    BY_SORTING, ENTROPY, GINI, MAX_WAITING, MISSING_FIRST, MISSING_LAST, Buckets, Candidate,
+    ColumnsView, NodeRows, Presence, Search, Splitter,
 )
 
 cdef enum:
-    MISSING_LAST = 0
-    MISSING_FIRST = 1
     MAX_ORDERINGS = 16  # of a category column's levels, with many classes or outputs
     BY_ROW_LIMIT = 2048  # a node with so few rows always reads its cells row by row
 
@@ -72,7 +70,7 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
             candidate.keys[i] = candidate.keys[0]
     measure_bits[int32_t](candidate.keys, node.n, False, INT32_MAX, INT32_MIN, extent)
     candidate.low, candidate.high = extent[0], extent[1]
-    candidate.has_missing = candidate.high == data.packing.missing
+    candidate.has_missing = candidate.high == data.packing.missing and not data.is_category[feature]
     if candidate.low == candidate.high:
         return 0
     if data.is_category[feature]:
@@ -249,7 +247,6 @@ cdef inline void load_best_keys(Splitter* splitter) noexcept nogil:
         load_keys(splitter, best)
     if best.has_missing and best.variant == MISSING_FIRST and search.cut == best.low:
         # The missing alone on one side. Only on the right can a threshold say so.
-        if not splitter.data.is_category[best.feature]:
-            best.variant = MISSING_LAST
-            load_keys(splitter, best)
-            search.cut = best.high - 1
+        best.variant = MISSING_LAST
+        load_keys(splitter, best)
+        search.cut = best.high - 1

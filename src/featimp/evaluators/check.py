@@ -32,12 +32,13 @@ def _extreme_rows(X: Any) -> Indices:
     return np.asarray(rows[np.argsort(-counts, kind="stable")[:EXTREME_ROWS]])
 
 
-def telling_cases(table: Table, matrices: Iterable[Any]) -> Cases:
-    """Rows spread over the table and at the matrices' extremes, some with a column shuffled."""
+def telling_cases(table: Table, matrices: Iterable[Any], mixed: Iterable[int]) -> Cases:
+    """Rows spread over the table and at the matrices' extremes, some with a column shuffled
+    that isn't `mixed`."""
     spread = np.linspace(0, table.n_rows - 1, SPREAD_ROWS).astype(np.int64)
     chosen = np.unique(np.concatenate([spread, *map(_extreme_rows, matrices)]))
     rng = np.random.default_rng(0)
-    columns = rng.permutation(table.n_columns)[:SHUFFLED_COLUMNS]
+    columns = rng.permutation(np.delete(np.arange(table.n_columns), [*mixed]))[:SHUFFLED_COLUMNS]
     rows = np.append(chosen, rng.choice(chosen, SHUFFLED_ROWS))
     groups = np.append(np.full(len(chosen), NO_GROUP), np.arange(SHUFFLED_ROWS) % len(columns))
     group_of = group_numbers(table.n_columns, [(column,) for column in columns])

@@ -41,7 +41,8 @@ def choose_evaluator(
             return build(voters)
         used = set(leaves(*wanted.values()))
         inputs_used = {leaf.inputs for leaf in used if not isinstance(leaf, Called)}
-        cases = telling_cases(table, [each.table(tables).native for each in inputs_used])
+        mixed = {column for leaf in used for column in leaf.inputs.mixed}
+        cases = telling_cases(table, [each.table(tables).native for each in inputs_used], mixed)
         checked = _to_check(parts, methods) if classes is not None else methods
         has_trees = any(isinstance(leaf, Trees) for leaf in used)
         with unreadable_on_error(unreadable_state(model)), meanwhile(build, has_trees) as built:

@@ -9,6 +9,7 @@ import numpy as np
 from featimp import _core
 from featimp.arrays import Array, Indices, Mask
 from featimp.evaluators.calls import Calls
+from featimp.evaluators.combining import CombiningWalk
 from featimp.evaluators.leaf import DENSE_VALUES, LeafEvaluator
 from featimp.evaluators.linear import LinearUpdate
 from featimp.evaluators.walk import Walk
@@ -56,7 +57,8 @@ class Evaluator:
         for leaf in dict.fromkeys(leaves(*model.values())):
             table, allowed = leaf.inputs.table(tables), tolerance * (leaf not in rough)
             if isinstance(leaf, Trees):
-                self.leaves[leaf] = Walk(leaf, table.native, allowed, voters)
+                walk = CombiningWalk if leaf.combinations else Walk
+                self.leaves[leaf] = walk(leaf, table.native, allowed, voters)
             elif isinstance(leaf, Affine):
                 self.leaves[leaf] = LinearUpdate(leaf, table.native, allowed)
             else:

@@ -1,7 +1,7 @@
 """What the evaluator of one leaf of a model does."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,9 @@ from featimp.replacements.tiles import Cases, Tile
 MAX_TILE_CELLS = 1 << 20
 STRIP_ROWS = 64  # the walk takes this many rows for the price of one
 DENSE_VALUES = 1 << 21
+
+# A matrix that holds a tile's rows and their donors; and in it, the first row and the donors.
+Block: TypeAlias = tuple[Matrix, int, Positions]
 
 
 class LeafEvaluator(ABC):
@@ -64,10 +67,7 @@ class MatrixEvaluator(LeafEvaluator):
         np.add.at(matrix, (entries.row, entries.col), entries.data)
         return matrix
 
-    def dense_block(
-        self, tile: Tile, columns: Indices | slice = slice(None)
-    ) -> tuple[Matrix, int, Positions]:
-        """A matrix that holds the rows and their donors, the first row, and the donors, in it."""
+    def dense_block(self, tile: Tile, columns: Indices | slice = slice(None)) -> Block:
         rows, donors = tile.rows, tile.donors
         if not sparse.issparse(self.X):
             return self.X[:, columns], rows.start, donors

@@ -29,7 +29,7 @@ class Steps:
 
 def lone_walk(evaluator: Evaluator) -> Walk | None:
     first, *others = evaluator.leaves.values()
-    return first if isinstance(first, Walk) and not others else None
+    return first if type(first) is Walk and not others else None
 
 
 class StepEvaluator:

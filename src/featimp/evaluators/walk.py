@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from featimp import _core
-from featimp.arrays import Array, Floats, Indices, Mask, Positions
-from featimp.evaluators.leaf import DENSE_VALUES, MatrixEvaluator
+from featimp.arrays import Array, Floats, Indices, Mask, Matrix, Positions
+from featimp.evaluators.leaf import DENSE_VALUES, Block, MatrixEvaluator
 from featimp.models.parts import Trees
 from featimp.replacements.mixing import mix_rows
 from featimp.replacements.tiles import Cases, Tile
@@ -19,6 +19,7 @@ TILE_ROW_TREES = 1 << 16
 SMALLEST_SHARE = 1e-5
 # Scores of a model that sums in float32 agree to 1e-5, where others agree to 1e-9 or better.
 SINGLE_SLACK = 1e6
+PLANNED_NODES = 1 << 20
 
 
 class Walk(MatrixEvaluator):
@@ -59,21 +60,24 @@ class Walk(MatrixEvaluator):
         self._arenas: list[_core.Arena] = []  # those that no thread is using
         self._strips = partial(_core.StripPlan, forest, self.n_outputs, X.dtype == np.float32)
         self.plan = None if self.is_ordered else self._strips(self.sources.astype(np.int32))
-        self._last_plan = b"", self.plan
+        self._plans: dict[bytes, _core.StripPlan] = {}
 
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
-        own, out = (
-            np.empty((tile.shape[0], self.n_outputs)),
-            np.empty((*tile.shape, self.n_outputs)),
-        )
+        group_of = tile.group_of[self.sources]
+        return self.walk(self.dense_block(tile), group_of, tile.shape[1], tile.rows)
+
+    def walk(
+        self, block: Block, group_of: Positions, n_groups: int, rows: slice
+    ) -> tuple[Floats, Floats]:
+        n_lanes, n_rows = block[2].shape
+        own = np.empty((n_rows, self.n_outputs))
+        out = np.empty((n_rows, n_groups, n_lanes, self.n_outputs))
         try:
             arena = self._arenas.pop()
         except IndexError:
             arena = _core.Arena()
-        group_of = tile.group_of[self.sources]
-        inputs, plan = (self.forest, *self.dense_block(tile), group_of), self._plan_for(group_of)
-        voters = self.voters_of(tile.rows)
-        _core.forked_walk(*inputs, own, out, self.is_ordered, self.averaged, voters, plan, arena)
+        how = self.is_ordered, self.averaged, self.voters_of(rows), self._plan_for(group_of), arena
+        _core.forked_walk(self.forest, *block, group_of, own, out, *how)
         self._arenas.append(arena)
         return own, out
 
@@ -81,15 +85,18 @@ class Walk(MatrixEvaluator):
         """The usual plan serves wherever no group has two of the user's columns."""
         if self.plan is None or self.plan.serves(group_of):
             return self.plan
-        key, plan = self._last_plan
-        if key != group_of.tobytes():
-            self._last_plan = key, plan = group_of.tobytes(), self._strips(group_of)
+        if (plan := self._plans.get(key := group_of.tobytes())) is None:
+            if len(self._plans) * self.forest.n_nodes > PLANNED_NODES:
+                self._plans.clear()
+            plan = self._plans[key] = self._strips(group_of)
         return plan
+
+    def mixed(self, cases: Cases) -> Matrix:
+        return self.dense(mix_rows(self.X, self.sources, cases))
 
     def recompute(self, cases: Cases) -> Floats:
         raw = np.empty((len(cases.rows), self.forest.n_outputs))
-        X = self.dense(mix_rows(self.X, self.sources, cases))
-        _core.predict(self.forest, X, raw, self.voters_of(cases.rows))
+        _core.predict(self.forest, self.mixed(cases), raw, self.voters_of(cases.rows))
         return raw / self.divisors(cases.rows)
 
     def voters_of(self, rows: slice | Array) -> Mask | None:

@@ -52,6 +52,15 @@ class Inputs:
 
 
 @dataclass(frozen=True, eq=False)
+class Combination:
+    """The input at `position` is computed, row by row, from the values of other inputs."""
+
+    position: int
+    members: tuple[int, ...]
+    compute: Callable[[list[Array]], Array]
+
+
+@dataclass(frozen=True, eq=False)
 class Trees:
     """A sum of trees, or their mean, on float32 or float64 inputs.
 
@@ -64,6 +73,7 @@ class Trees:
     averaged: bool = False
     are_shares: bool = False
     absent: float = 0.0  # the value of a cell that a sparse table doesn't store
+    combinations: tuple[Combination, ...] = ()  # inputs with several sources
     quick_gains: Callable[[], Floats] | None = None  # as `gains`, without building
     out_of_bag: Callable[[Table, Array], Mask] | None = None  # from X and y to trees by rows
     bag_groups: Callable[[], Indices | None] = lambda: None  # by row, if the bags drew them whole

@@ -1,6 +1,5 @@
-"""CatBoost on numeric features. It sends a row right where `x > border` in float32."""
+"""CatBoost. It sends a row right where `x > border` in float32."""
 
-import struct
 from functools import partial
 from typing import Any
 
@@ -12,8 +11,10 @@ from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
-from featimp.readers.encoding import as_single, encoded
+from featimp.readers.catboost_categories import Categories
+from featimp.readers.encoding import as_single, encoded, unreadable_on_error
 from featimp.readers.families import reads
+from featimp.readers.flatbuffers import Record
 from featimp.readers.identity import is_classifier, kind_of, kinds, require_original
 from featimp.readers.nodes import Nodes, places, starts
 
@@ -34,33 +35,6 @@ _MODEL_TREES = 1
 _TREE_SPLITS, _TREE_SIZES, _STEP_NODES, _NODE_LEAVES = 1, 2, 10, 11
 
 
-class _Trees:
-    """The arrays of a .cbm model that CatBoost offers otherwise only as rounded text or a file."""
-
-    def __init__(self, data: bytes) -> None:
-        if data[:4] != b"CBM1":
-            raise Unreadable("CatBoost's model format isn't known")
-        self.data = data
-        self.table = self._follow(self._field(self._follow(8), _MODEL_TREES))
-
-    def vector(self, field: int, dtype: str = "<i4") -> Indices:
-        at = self._field(self.table, field)
-        if at == self.table:  # the field is absent
-            return np.empty(0, np.int64)
-        at = self._follow(at)
-        return np.frombuffer(self.data, dtype, self._read("<I", at), at + 4).astype(np.int64)
-
-    def _field(self, table: int, field: int) -> int:
-        offsets = table - self._read("<i", table)
-        return table + self._read("<H", offsets + 4 + 2 * field)
-
-    def _follow(self, at: int) -> int:
-        return at + self._read("<I", at)
-
-    def _read(self, layout: str, at: int) -> int:
-        return int(struct.unpack_from(layout, self.data, at)[0])
-
-
 @reads(WRAPPERS)
 def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
     booster = model if booster is None else booster
@@ -69,33 +43,50 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
         raise Unreadable("the model isn't fitted")
     names = booster.feature_names_
     borders = booster.get_borders()
-    if len(borders) != len(names):
-        raise Unreadable("the CatBoost model has category, text or embedding features")
+    if len(borders) + len(booster.get_cat_feature_indices()) != len(names):
+        raise Unreadable("the CatBoost model has text or embedding features")
+    if (data := booster._serialize_model())[:4] != b"CBM1":
+        raise Unreadable("CatBoost's model format isn't known")
 
     leaves = booster.get_leaf_values().reshape(booster.get_tree_leaf_counts().sum(), -1)
-    dump = _Trees(booster._serialize_model())
+    dump = Record(data, 8).record(_MODEL_TREES)
     lay_out = _symmetric if booster._object._is_oblivious() else _asymmetric
     sizes, split, left, right, leaf = lay_out(dump, leaves.shape[1])
 
-    # A split is a position among all features' borders. One more entry serves the leaves.
-    feature = np.append(np.repeat(list(borders), [len(own) for own in borders.values()]), 0)
-    threshold = np.concatenate([*borders.values(), [0.0]])
     treatments = booster._object._get_nan_treatments()
-    missing_left = np.array([treatments[column] != "AsTrue" for column in range(len(names))])
-    feature = feature[split]
-    gaps = missing_left[feature]
-    nodes = Nodes(sizes, feature, threshold[split], left, right, leaves[leaf], gaps, None)
+    missing_left = np.array([treatments.get(column) != "AsTrue" for column in range(len(names))])
+    categories = Categories(data, dump, missing_left) if len(borders) < len(names) else None
+    borders |= enumerate(categories.borders if categories else (), len(names))
+    width = len(categories.columns if categories else names)
+
+    # A split is a position among all inputs' borders. One more entry serves the leaves.
+    feature = np.append(np.repeat(list(borders), [len(own) for own in borders.values()]), 0)[split]
+    threshold = np.concatenate([*borders.values(), [0.0]])[split]
+    gaps = missing_left.take(feature, mode="clip")
+    nodes = Nodes(sizes, feature, threshold, left, right, leaves[leaf], gaps, None)
 
     def build(detailed: bool) -> _core.Forest:
         cover = booster.get_leaf_weights()[leaf] if detailed else None
         trees = nodes.trees(np.zeros_like(sizes), None, cover)
-        return _core.Forest(trees, len(names), np.zeros(leaves.shape[1]))
+        return _core.Forest(trees, width, np.zeros(leaves.shape[1]))
 
     def encode(table: Table) -> Any:
         return as_single(table if columns is None else table.take_columns(columns))
 
+    def with_categories(table: Table) -> Table:
+        assert categories is not None
+        with unreadable_on_error("featimp can't make the numbers that CatBoost makes of this X"):
+            return Table(
+                categories.encode(table if columns is None else table.take_columns(columns))
+            )
+
     columns = _columns(names, inputs.labels or [])
     raw: Part = Trees(encoded(model, inputs, encode, columns), build)
+    if categories:
+        behind = categories.columns if columns is None else columns[categories.columns]
+        raw = Trees(
+            inputs.then(with_categories, behind), build, combinations=categories.combinations
+        )
     scale, bias = booster.get_scale_and_bias()
     if scale != 1 or np.any(bias):
         raw = Link(raw, links.chain(links.scaled(scale), partial(np.add, bias)))
@@ -147,9 +138,9 @@ def _is_named(names: list[str]) -> bool:
     return names != [str(column) for column in range(len(names))]
 
 
-def _symmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
+def _symmetric(dump: Record, width: int) -> tuple[Indices, ...]:
     """Full trees in heap order. A tree's last split is the highest bit of the leaf, so the root."""
-    depths = dump.vector(_TREE_SIZES)
+    depths = dump.vector(_TREE_SIZES).astype(np.int64)
     n_leaves = 1 << depths
     sizes = 2 * n_leaves - 1
     if sizes.sum() > _MAX_NODES:
@@ -164,10 +155,10 @@ def _symmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
     return sizes, split, np.where(is_leaf, -1, 2 * node + 1), 2 * node + 2, leaf
 
 
-def _asymmetric(dump: _Trees, width: int) -> tuple[Indices, ...]:
+def _asymmetric(dump: Record, width: int) -> tuple[Indices, ...]:
     """A step of 0 ends at the node's own value, so each node gets a leaf as its twin."""
-    sizes = dump.vector(_TREE_SIZES)
-    steps = dump.vector(_STEP_NODES, "<2u2")
+    sizes = dump.vector(_TREE_SIZES).astype(np.int64)
+    steps = dump.vector(_STEP_NODES, "<2u2").astype(np.int64)
     node = 2 * places(sizes)[:, None]
     is_end = steps.sum(axis=1) == 0
     children = np.where(is_end[:, None], -1, node + np.where(steps > 0, 2 * steps, 1))

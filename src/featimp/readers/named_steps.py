@@ -3,6 +3,7 @@
 Each class here is known, from its source, to transform a row without regard to the others.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from featimp.models.parts import Unreadable
@@ -86,8 +87,10 @@ def transformers_by_input(step: Any) -> dict[Any, list[Any]]:
             name: [each for stage in stages for each in _members(stage)]
             for name, stages in step.all_processing_steps_.items()
         }
+    if not hasattr(step, "transformers_"):
+        raise Unreadable(f"the step {type(step).__name__} gives several columns to one transformer")
     return {name: [transformer] for name, transformer in step.transformers_.items()}
 
 
 def _members(stage: Any) -> list[Any]:
-    return list(stage.values()) if isinstance(stage, dict) else [stage]
+    return list(stage.values()) if isinstance(stage, Mapping) else [stage]

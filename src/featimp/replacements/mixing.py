@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
+from narwhals.dependencies import get_pandas
 from scipy import sparse
 
 from featimp.arrays import Array, Indices, Positions
-from featimp.inputs.table import FrameTable, SparseTable, Table
+from featimp.inputs.table import FrameTable, PandasTable, SparseTable, Table
 from featimp.replacements.tiles import UNSHUFFLED, Cases
 
 # A group, and the row that gives its columns to each row of one copy.
@@ -49,7 +50,10 @@ class Mixer:
     """
 
     def __init__(self, table: Table) -> None:
-        self._table = table
+        # A frame of one dtype is mixed as an array, since its columns are slow to set one by one.
+        self._labels = table.native.columns if _is_one_block(table) else None
+        self._index = getattr(table.native, "index", None)
+        self._table = table if self._labels is None else Table(table.native.to_numpy())
         self._stacked_rows = slice(0)
         self._stack: Any = None
         self._is_overwritten: bool | None = None  # by the model; None until seen
@@ -78,13 +82,17 @@ class Mixer:
         stack, X = self._stack.native[: len(own)], self._table.native
         for columns, places in changes:
             stack[places[:, None], columns] = X[donors[places, None], columns]
-        yield stack
+        yield stack if self._labels is None else self._as_frame(stack, own)
         for columns, places in changes:
             stack[places[:, None], columns] = X[own[places, None], columns]
         if self._is_overwritten is None:
             self._is_overwritten = not _is_same(stack[:size], X[rows])
         if self._is_overwritten:
             self._stack = None
+
+    def _as_frame(self, stack: Array, rows: Array) -> Any:
+        assert self._index is not None
+        return get_pandas().DataFrame(stack, self._index[rows], self._labels, copy=False)
 
     def _mixed_frame(
         self, table: FrameTable, own: Array, donors: Array, changes: list[tuple[Array, Array]]
@@ -97,6 +105,12 @@ class Mixer:
             givers[places] = donors[places]
             by_column |= dict.fromkeys(columns.tolist(), givers)
         return stack.borrow(table, by_column).native
+
+
+def _is_one_block(table: Table) -> bool:
+    is_plain = isinstance(table, PandasTable) and type(table.native) is get_pandas().DataFrame
+    dtypes = set(table.native.dtypes) if is_plain else ()
+    return len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes)
 
 
 def _is_same(first: Array, second: Array) -> bool:

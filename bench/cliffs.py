@@ -51,7 +51,7 @@ def on_boosters(data: Workload) -> Iterator[Row]:
     )
     levels = data.convert(lambda X: X.astype(dict.fromkeys(text_columns(X), "category")))
     by_sets = shipped.lightgbm(levels).fit(levels.X, levels.y)
-    yield beside("category splits", permute(by_sets, levels), "the same as codes", plain)
+    yield beside("category splits", permute(by_sets, levels), "the same as codes", plain, ceiling=3)
 
     amounts = shipped.amounts(numbers)
     model = shipped.lightgbm(amounts, objective="poisson").fit(amounts.X, amounts.y)

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import featimp
-from bench import cliffs, forests, loops, memory, shipped
+from bench import cliffs, forests, loops, memory, questions, shapley, shipped
 from bench.harness import Row, Timed, clock, need, report, start
 from bench.tables import read_table
 from bench.workloads import SHAPES, THREADS, Workload, classification, workload
@@ -306,6 +306,16 @@ CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
     "shipped": lambda cases: cases.shipped("business"),
     "shipped-adult": lambda cases: cases.shipped("adult"),
     "cliffs": lambda cases: cliffs.rows(cases.smoke),
+    "shapley": lambda cases: shapley.headline(cases.smoke),
+    "shapley-peers": lambda cases: shapley.peers(cases.smoke),
+    "sage": lambda cases: shapley.sage(cases.smoke),
+    "effects": lambda cases: questions.effects(
+        cases.forest("scikit-learn", "clf"), cases.data("clf")
+    ),
+    "pairs-segments": lambda cases: questions.pairs_and_segments(
+        cases.forest("scikit-learn", "clf"), cases.data("clf")
+    ),
+    "report": lambda cases: questions.report(read_table("adult", cases.folder)),
     "fit-sklearn": lambda cases: cases.fit("RandomForest", "scikit-learn", None, 10),
     "fit-intelex": lambda cases: cases.fit("RandomForest", "scikit-learn-intelex", 2, 3),
     "fit-extra": lambda cases: cases.fit("ExtraTrees", "scikit-learn-intelex", 2, 3),

@@ -22,7 +22,7 @@ from featimp.runtime.threads import default_threads
 
 PACKAGES = (
     "pyfeatimp numpy scikit-learn scikit-learn-intelex pyfru ydf lightgbm xgboost xgboost-cpu "
-    "catboost boruta"
+    "catboost boruta shap shapiq woodelf-explainer sage-importance"
 )
 # After a call, BLAS and OpenMP threads spin for a while on the cores that the next one needs.
 SETTLING = 0.15

@@ -10,13 +10,21 @@ from featimp.errors import (
     SplitIndexError,
 )
 from featimp.methods.boruta import BorutaSelector
+from featimp.methods.effects import feature_effects
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
+from featimp.methods.interactions import interaction_importance
 from featimp.methods.mda import mean_decrease_accuracy
 from featimp.methods.out_of_bag import oob_permutation_importance
 from featimp.methods.permutation import permutation_importance
 from featimp.methods.refits import drop_column_importance, single_feature_importance
+from featimp.methods.sage import sage_importance
+from featimp.methods.segments import segment_importance
+from featimp.methods.shapley import Explainer, shap_importance, shap_values
+from featimp.results.attributions import Attributions
 from featimp.results.comparison import Comparison, compare
+from featimp.results.effects import Effects
 from featimp.results.importances import Importances
+from featimp.results.segments import Segments
 from featimp.scoring.by_group import ndcg, rank_ic
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
 from featimp.structure.clusters import cluster_features
@@ -29,16 +37,18 @@ from featimp.trees.estimators import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-
-__version__ = "0.1.0"
+from featimp.version import __version__ as __version__
 
 __all__ = [
+    "Attributions",
     "BorutaSelector",
     "CombinatorialPurgedKFold",
     "Comparison",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "Effects",
     "EmptyInputError",
+    "Explainer",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "FeatureImportanceError",
@@ -50,10 +60,13 @@ __all__ = [
     "RaggedInputError",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "Segments",
     "SplitIndexError",
     "cluster_features",
     "compare",
     "drop_column_importance",
+    "feature_effects",
+    "interaction_importance",
     "kernels",
     "mean_decrease_accuracy",
     "mean_decrease_impurity",
@@ -64,5 +77,9 @@ __all__ = [
     "pca_rank_correlation",
     "permutation_importance",
     "rank_ic",
+    "sage_importance",
+    "segment_importance",
+    "shap_importance",
+    "shap_values",
     "single_feature_importance",
 ]

@@ -67,11 +67,9 @@ def test_columns_are_found_by_name(wrap):
 def test_what_falls_back():
     frame, y = make_frame(0)
     frame = frame[["size", "count"]]
-    frame["count"] = "one of " + frame["count"].astype(str)
-    words = {"dictionaries": [{"dictionary_id": "words", "occurrence_lower_bound": "1"}]}
-    words["feature_calcers"] = ["BoW"]
-    model = cb.CatBoostClassifier(text_features=["count"], text_processing=words, **QUICK)
-    with pytest.raises(Unreadable, match="text"):
+    frame["count"] = list(np.random.default_rng(0).normal(size=(len(y), 3)))
+    model = cb.CatBoostClassifier(embedding_features=["count"], **QUICK)
+    with pytest.raises(Unreadable, match="embedding"):
         read(model.fit(frame, y > 1), frame)
 
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import featimp
 from featimp import FeatureImportanceError
-from featimp.results import importances
+from featimp.results import saving
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 nan = np.nan
@@ -155,7 +155,7 @@ def test_results_saved_in_format_1_still_open():
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(importances, "FORMAT", 99)
+        patch.setattr(saving, "FORMAT", 99)
         saved = pickle.dumps(held_out([1]))
     with pytest.raises(FeatureImportanceError, match=r"format 99.*upgrade"):
         pickle.loads(saved)

@@ -7,6 +7,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from bits cimport round_down
+from nodes cimport CATEGORICAL, MISSING_LEFT, TreeView, goes_right
 
 cdef enum:
     MAX_LANES = 16
@@ -177,3 +178,18 @@ cdef inline uint64_t blend_bytes(
         # Set the top bit of each nonzero byte, then gather those by a multiplication.
         differ |= ((change | ((change & low) + low)) & ~low) * 0x0002040810204081ULL >> 56 << i
     return differ
+
+
+cdef inline uint64_t going_right(
+    const TreeView* tree, Py_ssize_t node, double threshold, uint8_t flags, const double* values,
+    uint64_t missing, Py_ssize_t count, int level,
+) noexcept nogil:
+    """A bit for each of `count` values, out of a strip. Later bits mean nothing."""
+    cdef uint64_t right = 0
+    cdef Py_ssize_t i
+    if flags & CATEGORICAL:
+        for i in range(count):
+            right |= <uint64_t>goes_right(tree, node, values[i]) << i
+        return right
+    right = values[0] > threshold if count == 1 else strip_above(values, threshold, level)
+    return right | (missing & (<uint64_t>(flags & MISSING_LEFT) - 1))

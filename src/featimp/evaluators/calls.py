@@ -11,6 +11,7 @@ from featimp.models.calling import call
 from featimp.models.parts import Called
 from featimp.readers.families import nested
 from featimp.readers.independence import treats_rows_independently
+from featimp.replacements.chains import Chains
 from featimp.replacements.mixing import Mixer, mixed_table
 from featimp.replacements.tiles import NO_GROUP, Cases, Tile
 from featimp.runtime.threads import slices
@@ -47,6 +48,10 @@ class Calls(LeafEvaluator):
             answer = self._call(X, n_rows * len(swaps))
         shuffled = answer.reshape(n_groups, n_lanes, n_rows, -1).transpose(2, 0, 1, 3)
         return self._own[tile.rows], shuffled
+
+    def follow(self, chains: Chains) -> Array:
+        table = chains.table(self._table, self.sources)
+        return self._call(table.native, table.n_rows).reshape(*chains.shape, -1)
 
     def recompute(self, cases: Cases) -> Array:
         return self._call(mixed_table(self._table, self.sources, cases).native, len(cases.rows))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from featimp.runtime.threads import meanwhile
 EngineChoice: TypeAlias = Literal["auto", "predict", "compiled"]
 
 
+def check_engine(engine: Any) -> None:
+    if engine not in get_args(EngineChoice):
+        raise FeatureImportanceError(
+            f"engine must be one of {get_args(EngineChoice)}, got {engine!r}"
+        )
+
+
 def choose_evaluator(
     model: Any,
     classes: Array | None,
@@ -27,7 +34,9 @@ def choose_evaluator(
     tolerance: float,
     choice: EngineChoice,
     voters: Mask | None = None,
+    detailed: bool = False,
 ) -> Evaluator:
+    """With `detailed`, its forests have covers and gains."""
     inputs = Inputs(np.arange(table.n_columns), table.labels)
     tables: dict[Inputs | None, Table] = {None: table}
     whole = partial(Called, inputs, model, classes=classes, reason="")
@@ -36,7 +45,7 @@ def choose_evaluator(
             raise Unreadable("engine='predict' was asked for")
         parts = read(model, inputs)
         wanted = _wanted(model, parts, methods, choice, table.n_columns)
-        build = partial(Evaluator, wanted, tables, tolerance)
+        build = partial(Evaluator, wanted, tables, tolerance, detailed=detailed)
         if type(model).__module__ == "featimp.trees.estimators":
             return build(voters)
         used = set(leaves(*wanted.values()))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from featimp.arrays import Array, Floats, Mask, Positions
+from featimp.arrays import Array, Floats, Positions
 from featimp.evaluators.walk import Walk
 from featimp.models.parts import Trees
 from featimp.replacements.tiles import UNSHUFFLED, Cases, Tile
@@ -16,8 +16,8 @@ class CombiningWalk(Walk):
 
     tile_cells = 1 << 18
 
-    def __init__(self, part: Trees, X: Any, tolerance: float, voters: Mask | None = None) -> None:
-        super().__init__(part, X, tolerance, voters)
+    def __init__(self, part: Trees, *others: Any) -> None:
+        super().__init__(part, *others)
         self._combinations = part.combinations
         self.max_tile_rows *= 4
 

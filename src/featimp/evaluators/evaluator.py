@@ -28,6 +28,7 @@ from featimp.models.parts import (
     leaves,
     rough_leaves,
 )
+from featimp.replacements.chains import Chains
 from featimp.replacements.tiles import Cases, Tile, unchanged
 from featimp.runtime.threads import slices
 
@@ -49,8 +50,9 @@ class Evaluator:
         tables: dict[Inputs | None, Table],
         tolerance: float,
         voters: Mask | None = None,
+        detailed: bool = False,
     ) -> None:
-        self.model, self.tolerance = model, tolerance
+        self.model, self.tolerance, self.tables = model, tolerance, tables
         self.n_rows, self.n_columns = tables[None].n_rows, tables[None].n_columns
         rough = {leaf for part in model.values() for leaf in rough_leaves(part)}
         self.leaves: dict[Leaf, LeafEvaluator] = {}
@@ -58,7 +60,7 @@ class Evaluator:
             table, allowed = leaf.inputs.table(tables), tolerance * (leaf not in rough)
             if isinstance(leaf, Trees):
                 walk = CombiningWalk if leaf.combinations else Walk
-                self.leaves[leaf] = walk(leaf, table.native, allowed, voters)
+                self.leaves[leaf] = walk(leaf, leaf.build(detailed), table.native, allowed, voters)
             elif isinstance(leaf, Affine):
                 self.leaves[leaf] = LinearUpdate(leaf, table.native, allowed)
             else:
@@ -85,6 +87,11 @@ class Evaluator:
         own, shuffled = zip(*(each.evaluate(tile) for each in self.leaves.values()), strict=True)
         by_leaf = (dict(zip(self.leaves, outputs, strict=True)) for outputs in (own, shuffled))
         return self.combine(tile.rows.start, tile.cases, *by_leaf)
+
+    def follow(self, chains: Chains) -> dict[Method, Array]:
+        """Chains by steps by donors by outputs."""
+        outputs = {leaf: each.follow(chains) for leaf, each in self.leaves.items()}
+        return {method: self._apply(part, outputs) for method, part in self.model.items()}
 
     def combine(self, first: int, locate: Locate, *outputs: Outputs) -> Responses:
         """From the leaves' outputs for the rows from `first` on, as they are and then shuffled."""

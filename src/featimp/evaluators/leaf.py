@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from featimp.arrays import Array, Indices, Matrix, Positions
+from featimp.replacements.chains import Chains
 from featimp.replacements.tiles import Cases, Tile
 
 MAX_TILE_CELLS = 1 << 20
@@ -34,6 +35,10 @@ class LeafEvaluator(ABC):
         """Rows by outputs as they are, and rows by groups by lanes by outputs when shuffled."""
 
     @abstractmethod
+    def follow(self, chains: Chains) -> Array:
+        """Chains by steps by donors by outputs."""
+
+    @abstractmethod
     def recompute(self, cases: Cases) -> Array:
         """Cases by all outputs, rounded as the model itself would."""
 
@@ -59,13 +64,14 @@ class MatrixEvaluator(LeafEvaluator):
         return int(self.X.shape[1])
 
     def dense(self, X: Any) -> Matrix:
-        if not sparse.issparse(X):
-            return np.asarray(X)
-        entries = X.tocoo()
-        matrix = np.full(X.shape, self.absent, X.dtype)
-        matrix[entries.row, entries.col] = 0
-        np.add.at(matrix, (entries.row, entries.col), entries.data)
-        return matrix
+        return densified(X, self.absent)
+
+    def dense_members(self, chains: Chains) -> tuple[Matrix, Positions]:
+        """A matrix that holds the chains' rows and donors, and where in it they are."""
+        if not sparse.issparse(self.X):
+            return self.X, chains.members
+        needed, places = np.unique(chains.members, return_inverse=True)
+        return self.dense(self.X[needed]), places.reshape(chains.members.shape).astype(np.int32)
 
     def dense_block(self, tile: Tile, columns: Indices | slice = slice(None)) -> Block:
         rows, donors = tile.rows, tile.donors
@@ -74,3 +80,13 @@ class MatrixEvaluator(LeafEvaluator):
         needed = np.concatenate([np.arange(rows.start, rows.stop), donors.ravel()])
         local = np.arange(donors.shape[1], len(needed), dtype=np.int32).reshape(donors.shape)
         return self.dense(self.X[needed][:, columns]), 0, local
+
+
+def densified(X: Any, absent: float) -> Matrix:
+    if not sparse.issparse(X):
+        return np.asarray(X)
+    entries = X.tocoo()
+    matrix = np.full(X.shape, absent, X.dtype)
+    matrix[entries.row, entries.col] = 0
+    np.add.at(matrix, (entries.row, entries.col), entries.data)
+    return matrix

@@ -12,6 +12,7 @@ from featimp.arrays import Array, Floats
 from featimp.evaluators.leaf import DENSE_VALUES, MatrixEvaluator
 from featimp.models.links import across_classes
 from featimp.models.parts import Affine
+from featimp.replacements.chains import Chains
 from featimp.replacements.mixing import mix_rows
 from featimp.replacements.tiles import UNSHUFFLED, Cases, Tile
 from featimp.runtime.threads import slices
@@ -83,6 +84,22 @@ class LinearUpdate(MatrixEvaluator):
             sums = self._sums_afresh(X, self._sums(X), self._sizes(X))
             out.reshape(-1, self.n_outputs)[cells[part]] = sums
         return self._own_answers[rows].astype(self.dtype), out.astype(self.dtype, copy=False)
+
+    def follow(self, chains: Chains) -> Array:
+        """The row's terms so far plus the donor's from there on, so that none is ever taken off."""
+        X, members = self.dense_members(chains)
+        turns = chains.turns[:, self.sources]
+        order, each = turns.argsort(axis=1, kind="stable"), np.arange(len(turns))[:, None]
+        terms = X[members[:, None], order[:, :, None]][..., None] * self.weights[order][:, :, None]
+        sums = np.zeros((len(turns), turns.shape[1] + 1, *terms.shape[2:]))
+        terms[:, :, :1].cumsum(axis=1, out=sums[:, 1:, :1])
+        terms[:, ::-1, 1:].cumsum(axis=1, out=sums[:, -2::-1, 1:])
+        counts = np.bincount(
+            (turns + each * chains.n_steps).ravel(), None, each.size * chains.n_steps
+        )
+        sums = sums[each, counts.reshape(len(turns), -1).cumsum(axis=1)]
+        out = sums[:, :, :1] + sums[:, :, 1:] + self.intercept
+        return np.asarray(out, self.dtype)
 
     def recompute(self, cases: Cases) -> Array:
         X = mix_rows(self._given[0], self._given[1], cases)

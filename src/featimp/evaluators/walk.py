@@ -1,6 +1,7 @@
 """Trees under every shuffle, by the forked walk."""
 
-from functools import partial
+from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from scipy import sparse
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Mask, Matrix, Positions
+from featimp.errors import FeatureImportanceError
 from featimp.evaluators.leaf import DENSE_VALUES, Block, MatrixEvaluator
 from featimp.models.parts import Trees
+from featimp.replacements.chains import Chains
 from featimp.replacements.mixing import mix_rows
 from featimp.replacements.tiles import Cases, Tile
 
@@ -20,13 +23,16 @@ SMALLEST_SHARE = 1e-5
 # Scores of a model that sums in float32 agree to 1e-5, where others agree to 1e-9 or better.
 SINGLE_SLACK = 1e6
 PLANNED_NODES = 1 << 20
+MAX_DENSE_CELLS = 1 << 28
 
 
 class Walk(MatrixEvaluator):
     """With `voters[tree, row]`, each row is predicted by the trees marked for it alone."""
 
-    def __init__(self, part: Trees, X: Any, tolerance: float, voters: Mask | None = None) -> None:
-        forest = part.build(False)
+    def __init__(
+        self, part: Trees, forest: _core.Forest, X: Any, tolerance: float, voters: Mask | None
+    ) -> None:
+        self.whole_forest = forest
         self.X, self.sources, self.absent = X, part.inputs.sources, part.absent
         if sparse.issparse(self.X):
             forest, used = _without_unused_columns(forest)
@@ -76,8 +82,9 @@ class Walk(MatrixEvaluator):
             arena = self._arenas.pop()
         except IndexError:
             arena = _core.Arena()
-        how = self.is_ordered, self.averaged, self.voters_of(rows), self._plan_for(group_of), arena
-        _core.forked_walk(self.forest, *block, group_of, own, out, *how)
+        given, voters = (self.forest, *block, group_of, own, out), self.voters_of(rows)
+        plan = self._plan_for(group_of)
+        _core.forked_walk(*given, self.is_ordered, self.averaged, voters, plan, arena)
         self._arenas.append(arena)
         return own, out
 
@@ -90,6 +97,21 @@ class Walk(MatrixEvaluator):
                 self._plans.clear()
             plan = self._plans[key] = self._strips(group_of)
         return plan
+
+    def follow(self, chains: Chains) -> Floats:
+        out = np.empty((*chains.shape, self.n_outputs))
+        turns = np.ascontiguousarray(chains.turns[:, self.sources])
+        _core.walk_chains(self.forest, *self.dense_members(chains), turns, out)
+        return out / self.divisors(slice(0)) if self.averaged else out
+
+    @cached_property
+    def whole_table(self) -> Matrix:
+        if sparse.issparse(self.X) and (n_cells := prod(self.X.shape)) > MAX_DENSE_CELLS:
+            raise FeatureImportanceError(
+                f"a sparse X may have {MAX_DENSE_CELLS:,} cells here, in the columns that the "
+                f"trees use, got {n_cells:,}: pass fewer rows"
+            )
+        return self.dense(self.X)
 
     def mixed(self, cases: Cases) -> Matrix:
         return self.dense(mix_rows(self.X, self.sources, cases))

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
-from featimp.arrays import Array, Floats
+from featimp.arrays import Array, Floats, Matrix
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.table import FrameTable, Table, cells_of, is_number
 from featimp.inputs.times import DURATIONS, MOMENTS, as_time
@@ -127,3 +127,31 @@ def _microseconds(times: Array) -> Floats:
 
 def _moment(cell: Any) -> float:
     return float(_microseconds(np.array([as_time(cell)]))[0])
+
+
+class Cells(NamedTuple):
+    """Some columns as one matrix of numbers, for figures to show."""
+
+    values: Matrix  # NaN for gaps
+    levels: dict[int, list[str]]  # of the columns whose values are positions among them
+    times: list[int]  # the columns whose values are microseconds
+
+    @staticmethod
+    def of(table: Table, columns: list[int]) -> "Cells":
+        """A column of -1 is all gaps."""
+        places = [place for place, column in enumerate(columns) if column >= 0]
+        if columns != [*range(table.n_columns)]:
+            table = table.take_columns([columns[place] for place in places] or [0])
+        if table.is_numeric and len(places) == len(columns):
+            return Cells(table.to_matrix().copy(), {}, [])
+        cells = Cells(np.full((table.n_rows, len(columns)), np.nan), {}, [])
+        table = Table(table.to_matrix()) if table.is_numeric else table
+        for place, column in zip(
+            places, read_columns(table, [None] * table.n_columns), strict=False
+        ):
+            cells.values[:, place] = column.values
+            if column.kind == "categories":
+                cells.levels[place] = list(column.levels)
+                cells.values[column.values < 0, place] = np.nan
+            cells.times.extend([place] * (column.kind == "times"))
+        return cells

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from featimp.errors import EmptyInputError, FeatureImportanceError, LengthMismatchError
+from featimp.inputs.names import fitted_order, positions_of
+from featimp.inputs.table import Table
 
 FeatureChoice: TypeAlias = Iterable[Any] | Mapping[Any, Any] | None
 Group: TypeAlias = tuple[int, ...]
@@ -57,6 +59,34 @@ def choose_features(names: list[str], features: FeatureChoice) -> Features:
         raise EmptyInputError("features must name at least one column, and so must each group")
     _check_distinct(chosen.names, "features")
     return chosen
+
+
+def in_model_order(model: Any, table: Table, features: Features) -> tuple[Table, Features]:
+    """A frame's columns in the order that the model was fitted on."""
+    fitted = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    if fitted is None or table.labels is None or len(fitted) != table.n_columns:
+        return table, features
+    expected, given = list(map(str, fitted)), list(map(str, table.labels))
+    if not hasattr(model, "feature_names_in_") and expected == [*map(str, range(len(given)))]:
+        return table, features  # CatBoost's names for columns that had none
+    if not any(" " in name for name in expected):  # as LightGBM stores them
+        given = [name.replace(" ", "_") for name in given]
+    found = positions_of(expected, given)
+    if ((found < 0) | (found == np.arange(len(found)))).all():
+        return table, features
+    order = fitted_order(expected, given)
+    moved = np.argsort(order).tolist()
+    groups = [tuple(moved[column] for column in group) for group in features.groups]
+    return table.take_columns(order), Features(features.names, groups)
+
+
+def require_disjoint(features: Features) -> None:
+    counts = Counter(column for group in features.groups for column in group)
+    pairs = zip(features.names, features.groups, strict=True)
+    if shared := [name for name, group in pairs if any(counts[column] > 1 for column in group)]:
+        raise FeatureImportanceError(
+            f"features must be groups that share no column here, got {shared[:10]}"
+        )
 
 
 def _locate(members: Any, positions: dict[str, int]) -> list[int]:

@@ -8,8 +8,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from featimp.arrays import Array, Indices, Matrix
+from featimp.arrays import Array, Floats, Indices, Matrix
 from featimp.errors import EmptyInputError, FeatureImportanceError, RaggedInputError
+from featimp.inputs.names import fitted_order
 from featimp.inputs.vectors import unmasked
 
 MAX_ROWS = 2**31 - 1
@@ -40,6 +41,26 @@ class Table:
             cells[:, column] = source.native[rows, column]
         return type(self)(cells)
 
+    def assign(self, values: Mapping[int, Floats]) -> Self:
+        """A copy in which these columns of numbers have other values, in their own dtype."""
+        cells = self.native.copy(order="K")
+        for column, numbers in values.items():
+            cells[:, column] = numbers
+        return type(self)(cells)
+
+    def is_integer(self, column: int) -> bool:
+        return bool(self.native.dtype.kind in "biu")
+
+    def extended(self, other: Self) -> Self:
+        """These rows, and then the other's."""
+        return type(self)(np.concatenate([self.native, other.native]))
+
+    def like(self, other: "Table") -> "Table":
+        """A table with the same columns, as this type of table. Frames are matched by name."""
+        return Table(
+            other.to_matrix() if isinstance(other, SparseTable) else np.asarray(other.native)
+        )
+
     @property
     def is_numeric(self) -> bool:
         return bool(self.native.dtype.kind in "biuf")
@@ -56,12 +77,26 @@ class Table:
 class SparseTable(Table):
     """Held as CSR."""
 
+    def column(self, position: int) -> Array:
+        return np.asarray(self.native[:, [position]].toarray()[:, 0])
+
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         own, by_column = self.native.tocsc(), source.native.tocsc()
         donated = (by_column[:, [column]][rows] for column, rows in donors.items())
         order = np.arange(self.n_columns)
         order[list(donors)] = self.n_columns + np.arange(len(donors))
         return type(self)(sparse.hstack([own, *donated], format="csc")[:, order].tocsr())
+
+    def assign(self, values: Mapping[int, Floats]) -> Self:
+        given = np.zeros((self.n_rows, self.n_columns), self.native.dtype)
+        source = type(self.native)(Table(given).assign(values).native)
+        return self.borrow(type(self)(source), dict.fromkeys(values, np.arange(self.n_rows)))
+
+    def extended(self, other: Self) -> Self:
+        return type(self)(sparse.vstack([self.native, other.native], format="csr"))
+
+    def like(self, other: Table) -> Table:
+        return SparseTable(type(self.native)(other.numbers()))
 
     @property
     def is_numeric(self) -> bool:
@@ -96,6 +131,35 @@ class FrameTable(Table):
         donated = [source.frame[:, int(column)][rows] for column, rows in donors.items()]
         frame = self.frame.with_columns(donated) if donated else self.frame.clone()
         return type(self)(frame.to_native())
+
+    def assign(self, values: Mapping[int, Floats]) -> Self:
+        old, backend = self.frame, self.frame.implementation
+        new = [
+            nw.new_series(old.columns[at], numbers, backend=backend).cast(old[:, at].dtype)
+            for at, numbers in values.items()
+        ]
+        return type(self)(old.with_columns(new).to_native()) if new else self
+
+    def is_integer(self, column: int) -> bool:
+        return bool(self.frame[:, column].dtype.is_integer())
+
+    def extended(self, other: Self) -> Self:
+        theirs = other.frame.schema
+        casts = [
+            nw.col(name).cast(nw.Float64 if is_number(dtype) else dtype)
+            for name, dtype in self.frame.schema.items()
+            if dtype != theirs[name]
+        ]
+        frames = (each.with_columns(casts) if casts else each for each in (self.frame, other.frame))
+        return type(self)(nw.concat(frames).to_native())
+
+    def like(self, other: Table) -> Table:
+        if other.labels is not None and self.labels is not None:
+            other = other.take_columns(fitted_order(self.labels, other.labels))
+        if type(other.native) is type(self.native):
+            return other
+        columns = {name: other.column(at) for at, name in enumerate(self.frame.columns)}
+        return type(self)(nw.from_dict(columns, backend=self.frame.implementation).to_native())
 
     @property
     def is_numeric(self) -> bool:
@@ -135,6 +199,24 @@ class PandasTable(FrameTable):
         for column, rows in donors.items():
             frame.isetitem(column, source.native.iloc[rows, column].set_axis(frame.index))
         return type(self)(frame)
+
+    def assign(self, values: Mapping[int, Floats]) -> Self:
+        frame = self.native.copy(deep=False)
+        for column, numbers in values.items():
+            series = nw.dependencies.get_pandas().Series(numbers, frame.index)
+            frame.isetitem(column, series.astype(frame.dtypes.iloc[column]))
+        return type(self)(frame)
+
+    def extended(self, other: Self) -> Self:
+        pandas = nw.dependencies.get_pandas()
+        both = pandas.concat([self.native, other.native.set_axis(self.native.columns, axis=1)])
+        both = both.reset_index(drop=True)
+        for column, dtype in enumerate(self.native.dtypes):
+            if dtype.name == "category" and dtype != both.dtypes.iloc[column]:
+                cells = both.iloc[:, column]
+                levels = dtype.categories.union(cells.dropna().unique(), sort=False)
+                both.isetitem(column, cells.astype(pandas.CategoricalDtype(levels, dtype.ordered)))
+        return type(self)(both)
 
     @cached_property
     def _dtypes(self) -> set[Any]:

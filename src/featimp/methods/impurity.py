@@ -13,6 +13,7 @@ from featimp.inputs.order import row_order
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
 from featimp.methods.bags import BIAS_NOTE
+from featimp.methods.provenance import recorded
 from featimp.readers.bags import target_columns
 from featimp.readers.forests import trees_of
 from featimp.readers.own import fitted_labels
@@ -25,6 +26,7 @@ _NO_INTERVAL = "the spread over trees isn't sampling error"
 _KEPT_LEAVES = 1 << 22
 
 
+@recorded
 def mean_decrease_impurity(
     estimator: Any,
     *,
@@ -86,6 +88,7 @@ def mean_decrease_impurity(
     )
 
 
+@recorded
 def oob_impurity_importance(
     forest: Any,
     X: Any,

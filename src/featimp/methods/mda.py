@@ -21,6 +21,7 @@ from featimp.results.importances import Importances
 from featimp.runtime.progress import Advance
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
+from featimp.scoring.words import plain_change
 
 _FIT_SHARE = 0.8  # of a fold's time, for the progress bar
 
@@ -155,7 +156,7 @@ def mean_decrease_accuracy(
             name,
             slowest.engine,
             slowest.reason,
-            f"{'conditional ' * conditional}drop in {name}",
+            f"{'conditional ' * conditional}{plain_change(name)}",
             "Mean decrease accuracy",
         )
         if relative:

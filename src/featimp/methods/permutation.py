@@ -16,11 +16,13 @@ from featimp.inputs.vectors import as_codes, is_count
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.readers.bare import as_estimator
+from featimp.reducers.reducer import Drops
 from featimp.results.importances import Importances
 from featimp.results.statistics import Uncertainty
 from featimp.runtime.progress import progress_bar
 from featimp.scoring.defaults import own_score
 from featimp.scoring.scorers import Scoring, Scorings
+from featimp.scoring.words import plain_change
 
 
 @overloaded
@@ -122,32 +124,33 @@ def shuffle_fitted(
 ) -> dict[str, Importances]:
     with progress_bar(1, "Shuffling", progress) as advance:
         found = study.run_on_workers(n_jobs, advance)
-    results = {}
-    for name, drops in found.items():
-        uncertainty: Uncertainty | str = (
-            f"each row's part in the score {name!r} is unknown. Pass intervals=True to find it by "
-            "scoring again without each of 24 blocks of rows"
-        )
-        if name in study.problem.extremes:
-            uncertainty = f"{name} is decided by one row"
-        elif drops.variance is not None and study.dependence is not None:
-            error, freedom = np.sqrt(drops.variance.value), drops.variance.freedom
-            kind = study.dependence.description, study.dependence.is_serial
-            uncertainty = Uncertainty(error, freedom, *kind)
-        results[name] = Importances(
-            study.problem.features.names,
-            drops.values,
-            method,
-            "exact" if study.shuffling.is_exact else "repeats",
-            uncertainty,
-            drops.baseline,
-            name,
-            drops.engine,
-            drops.reason,
-            f"{'conditional ' * study.shuffling.conditional}drop in {name}",
-            title,
-        )
-    return results
+    return {name: as_result(method, title, study, name, drops) for name, drops in found.items()}
+
+
+def as_result(method: str, title: str, study: Study, name: str, drops: Drops) -> Importances:
+    uncertainty: Uncertainty | str = (
+        f"each row's part in the score {name!r} is unknown. Pass intervals=True to find it by "
+        "scoring again without each of 24 blocks of rows"
+    )
+    if name in study.problem.extremes:
+        uncertainty = f"{name} is decided by one row"
+    elif drops.variance is not None and study.dependence is not None:
+        error, freedom = np.sqrt(drops.variance.value), drops.variance.freedom
+        kind = study.dependence.description, study.dependence.is_serial
+        uncertainty = Uncertainty(error, freedom, *kind)
+    return Importances(
+        study.problem.features.names,
+        drops.values,
+        method,
+        "exact" if study.shuffling.is_exact else "repeats",
+        uncertainty,
+        drops.baseline,
+        name,
+        drops.engine,
+        drops.reason,
+        f"{'conditional ' * study.shuffling.conditional}{plain_change(name)}",
+        title,
+    )
 
 
 def _sample_size(max_samples: Any, n_rows: int) -> int:

@@ -9,10 +9,16 @@ from sklearn.utils import check_random_state
 
 from featimp.arrays import Array, Floats, Indices, Seed
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.features import FeatureChoice, Features, choose_features, column_names
-from featimp.inputs.names import fitted_order, positions_of
+from featimp.inputs.features import (
+    FeatureChoice,
+    Features,
+    choose_features,
+    column_names,
+    in_model_order,
+)
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
+from featimp.methods.provenance import recorded
 from featimp.models.calling import call
 from featimp.readers.identity import is_classifier
 from featimp.reducers.dependence import Dependence, dependence_of, of_units
@@ -43,7 +49,7 @@ class ScoringMethod(Protocol[Arguments]):
 
 
 def overloaded(method: Callable[Arguments, Results]) -> ScoringMethod[Arguments]:
-    return cast(ScoringMethod[Arguments], method)
+    return cast(ScoringMethod[Arguments], recorded(method))
 
 
 @dataclass(frozen=True)
@@ -114,24 +120,8 @@ class Problem:
         return by_name(scores)
 
     def in_model_order(self) -> "Problem":
-        """A frame's columns in the order that the model was fitted on."""
-        model = self.caller.model
-        fitted = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-        if fitted is None or self.table.labels is None or len(fitted) != self.table.n_columns:
-            return self
-        expected, given = list(map(str, fitted)), list(map(str, self.table.labels))
-        if not hasattr(model, "feature_names_in_") and expected == [*map(str, range(len(given)))]:
-            return self  # CatBoost's names for columns that had none
-        if not any(" " in name for name in expected):  # as LightGBM stores them
-            given = [name.replace(" ", "_") for name in given]
-        found = positions_of(expected, given)
-        if ((found < 0) | (found == np.arange(len(found)))).all():
-            return self
-        order = fitted_order(expected, given)
-        moved = np.argsort(order).tolist()
-        groups = [tuple(moved[column] for column in group) for group in self.features.groups]
-        features = Features(self.features.names, groups)
-        return replace(self, table=self.table.take_columns(order), features=features)
+        table, features = in_model_order(self.caller.model, self.table, self.features)
+        return replace(self, table=table, features=features)
 
 
 def as_problem(
@@ -144,10 +134,7 @@ def as_problem(
     feature_names: Iterable[Any] | None,
     features: FeatureChoice,
 ) -> Problem:
-    if isinstance(model, type):
-        raise FeatureImportanceError(
-            f"estimator must be an instance, such as {model.__name__}(), got the class"
-        )
+    require_instance(model)
     table = as_table(X, more_axes=True)
     values = None if y is None else as_target(y, table.n_rows)
     weights = as_weights(sample_weight, table.n_rows)
@@ -167,6 +154,13 @@ def as_problem(
     labels = target.labels if has_classes and target.could_be_classes else None
     chosen = choose_features(names, features)
     return Problem(Caller(model), table, target, labels, chosen, scorers, is_several(scoring))
+
+
+def require_instance(model: Any) -> None:
+    if isinstance(model, type):
+        raise FeatureImportanceError(
+            f"estimator must be an instance, such as {model.__name__}(), got the class"
+        )
 
 
 def draw_seeds(random_state: Seed | np.random.Generator, count: int) -> list[int]:

@@ -19,6 +19,7 @@ from featimp.results.importances import Importances
 from featimp.runtime.progress import Advance
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
+from featimp.scoring.words import plain_change
 
 _OURS = "columns ranked once for all refits"
 
@@ -183,7 +184,7 @@ def drop_column_importance(
     for name, found in scores.items():
         full, others = found.part(slice(1)), found.part(slice(1, None))
         values, baseline = full.less(others), mean_of_defined(full.values[0])
-        quantity = f"drop in {name} on refitting"
+        quantity = f"{plain_change(name)} on refitting"
         results[name] = _result(folds, "drop_column_importance", name, values, baseline, quantity)
     return problem.package(results)
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 from featimp.arrays import Indices, Mask
 from featimp.errors import FeatureImportanceError
-from featimp.evaluators.choice import EngineChoice, choose_evaluator
+from featimp.evaluators.choice import EngineChoice, check_engine, choose_evaluator
 from featimp.evaluators.evaluator import Evaluator
 from featimp.evaluators.steps import lone_walk
 from featimp.inputs.features import Group
@@ -46,10 +46,7 @@ class Shuffling:
     engine: EngineChoice = "auto"
 
     def __post_init__(self) -> None:
-        if self.engine not in get_args(EngineChoice):
-            raise FeatureImportanceError(
-                f"engine must be one of {get_args(EngineChoice)}, got {self.engine!r}"
-            )
+        check_engine(self.engine)
         if self.conditional not in (True, False):
             raise FeatureImportanceError(
                 f"conditional must be True or False, got {self.conditional!r}"
@@ -83,6 +80,7 @@ class Study:
     voters: Mask | None = None
     jackknifes: bool = False
     is_relative: bool = False
+    segments: tuple[Indices, ...] = ()  # the rows of each
 
     def take(self, rows: Indices) -> "Study":
         return replace(
@@ -144,7 +142,9 @@ class Study:
         for run, shuffle in self._shuffles(groups):
             if evaluator is not None:
                 errors = self.dependence, by_blocks is not None, best
-                job = Job(evaluator, [*metrics.values()], *errors, advance_groups)
+                job = Job(
+                    evaluator, [*metrics.values()], *errors, advance_groups, *self._by_segment
+                )
                 passes = reduce_shuffles(job, run, shuffle) if shuffle else reduce_exactly(job, run)
                 for name, *found in zip(metrics, *passes, strict=True):
                     parts[name].setdefault(name, []).extend(found)
@@ -163,6 +163,12 @@ class Study:
         if opaque and self.shuffling.engine == "compiled":
             raise FeatureImportanceError(f"the compiled engine can't apply: {REASON}")
         return metrics, opaque
+
+    @cached_property
+    def _by_segment(self) -> tuple[list[Indices], dict[Metric, list[Metric]]]:
+        others = {n: m for n, m in self._bound[0].items() if not isinstance(m, RowMetric)}
+        bound = [self.problem.take(rows).bind()[0] for rows in self.segments if others]
+        return [*self.segments], {m: [each[name] for each in bound] for name, m in others.items()}
 
     @cached_property
     def _evaluator(self) -> Evaluator | None:

@@ -58,6 +58,7 @@ class Combination:
     position: int
     members: tuple[int, ...]
     compute: Callable[[list[Array]], Array]
+    credited: tuple[int, ...]  # the members among which its library shares out its Shapley value
 
 
 @dataclass(frozen=True, eq=False)

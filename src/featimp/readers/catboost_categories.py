@@ -1,9 +1,12 @@
 """What CatBoost makes of categories: marks for single levels, and statistics of the target that it
 looks up by a hash of some levels and tests. Each is one more input, after the user's columns."""
 
+import json
 import struct
 import sys
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,7 @@ class Categories:
 
     def __init__(self, data: bytes, trees: Record, missing_left: Array) -> None:
         self._missing_left = missing_left
+        self._hashes: dict[str, int] = {}  # of the levels seen so far
         self._columns = [each.number(1, default=-1) for each in trees.records(_CATEGORIES)]
         self._numbers = [each.number(2, default=-1) for each in trees.records(_NUMBERS)]
         self._marks = [
@@ -53,10 +57,18 @@ class Categories:
         levels = read_columns(
             table.take_columns(self._columns), ["categories"] * len(self._columns)
         )
-        for position, column in zip(self._columns, levels, strict=True):
+        columns = dict(zip(self._columns, levels, strict=True))
+        if (
+            new := {level for each in columns.values() for level in each.levels}
+            - self._hashes.keys()
+        ):
+            self._hashes |= _hashes(list(new))
+        for position, column in columns.items():
             if not column.values.min() >= 0:
                 raise Unreadable("a category column has gaps, which CatBoost refuses")
-            X[:, position] = _hashes(list(column.levels))[column.values]
+            X[:, position] = np.take(
+                [self._hashes[level] for level in column.levels], column.values
+            )
         for position, (source, level) in enumerate(self._marks, table.n_columns):
             X[:, position] = X[:, source] == level
         for each in self._statistics:
@@ -75,13 +87,26 @@ class Categories:
         values = _values(statistic, kind, tables[key])
         values = values[np.where(hashes == _EMPTY, -1, buckets["row"].astype(np.int64))]
         members, readers = zip(*terms, strict=True)
-        return Combination(position, members, partial(_look_up, readers, hashes, values))
+        return Combination(
+            position,
+            members,
+            partial(_look_up, readers, hashes, values),
+            members[: len(categories)],
+        )
 
 
-def _hashes(levels: list[str]) -> Array:
-    """CatBoost shows the hashes of group labels, and those of levels are their lower halves."""
-    pool = sys.modules["catboost"].Pool(np.zeros((len(levels), 1)), group_id=levels, thread_count=1)
-    return np.asarray(pool.get_group_id_hash().astype(np.int32))
+def _hashes(levels: list[str]) -> dict[str, int]:
+    """CatBoost shows them only in a model's export, so a tiny model is fitted to have one."""
+    library = sys.modules["catboost"]
+    least = library.CatBoostRegressor(
+        1, depth=1, verbose=0, thread_count=1, allow_writing_files=False
+    )
+    least.fit([[0, "a"], [1, "b"]], [0, 1], cat_features=[1])
+    with TemporaryDirectory() as folder:
+        pool = library.Pool([[0, level] for level in levels], cat_features=[1], thread_count=1)
+        least.save_model(path := Path(folder, "model.json"), "json", pool=pool)
+        pairs = json.loads(path.read_bytes())["features_info"]["cat_features_hash"]
+    return {pair["value"]: (pair["hash"] + 2**31) % 2**32 - 2**31 for pair in pairs}
 
 
 def _as_hash(column: Floats) -> Array:
@@ -114,8 +139,8 @@ def _values(statistic: Record, kind: int, table: Record) -> Array:
     elif kind >= _MEAN_CLASS:
         hits, total = counts[:, 0].view("<f4"), counts[:, 1]
     else:
-        hits = counts[:, border] if kind == _OF_CLASS else sum(counts.T[border + 1 :])
-        total = sum(counts.T)
+        hits = counts[:, border] if kind == _OF_CLASS else counts[:, border + 1 :].sum(axis=1)
+        total = counts.sum(axis=1)
     prior, weight, shift, scale = (
         np.float32(statistic.number(field, "<f", field % 2)) for field in range(2, 6)
     )

@@ -15,6 +15,7 @@ from featimp.models.parts import Method
 from featimp.reducers.credits import Credits, drops_of
 from featimp.reducers.jackknife import Jackknife
 from featimp.reducers.reducer import Drops, Job
+from featimp.reducers.segments import KEPT_SEGMENTS, SegmentTally
 from featimp.replacements.donors import Shuffle
 from featimp.replacements.tiles import Tile, disjoint_runs, group_numbers
 from featimp.runtime.threads import run_tasks, thread_count
@@ -34,6 +35,8 @@ def reduce_shuffles(job: Job, groups: Sequence[Group], shuffle: Shuffle) -> list
     lane_bytes = 8 * evaluator.n_rows * evaluator.n_outputs * len(kept)
     n_lanes = min(MAX_LANES, shuffle.n_repeats, max(1, job.budget // max(1, 2 * lane_bytes)))
     group_bytes = n_lanes * lane_bytes + 8 * evaluator.n_rows * len(job.metrics)
+    if job.segments:
+        group_bytes += 8 * evaluator.n_rows * (shuffle.n_repeats + KEPT_SEGMENTS) * len(job.metrics)
     limit = min(job.budget // max(1, group_bytes), MAX_ROW_CELLS // (n_lanes * evaluator.n_outputs))
     return [_Pass(job, run, shuffle).run(n_lanes) for run in disjoint_runs(groups, limit)]
 
@@ -50,6 +53,8 @@ class _Pass:
         self.by_block: dict[Metric, list[Floats]] = {}  # for each repeat, groups by blocks
         self.row_metrics = [m for m in job.metrics if isinstance(m, RowMetric)]
         self.column_metrics = [m for m in job.metrics if not isinstance(m, RowMetric)]
+        size = len(groups), shuffle.n_repeats
+        self.segments = {m: SegmentTally(job, m, *size) for m in job.metrics if job.segments}
         self.own: dict[Method, Array] = {}
         self.columns: dict[Method, Array] = {}  # groups by lanes by rows by outputs
 
@@ -65,6 +70,10 @@ class _Pass:
                 self._score_columns(column_metric, whole, repeats)
                 if job.jackknifes and isinstance(column_metric, Delegated):
                     self._leave_out(column_metric, whole, repeats)
+            for metric, tally in self.segments.items():
+                tally.add_donors(whole, repeats)
+                if metric in self.column_metrics:
+                    tally.add_columns(self.own[metric.method], self.columns[metric.method], repeats)
             self.columns.clear()
             for lane in donors if weighted else ():
                 donated[lane] += weighted[0].shares / self.shuffle.n_repeats
@@ -77,6 +86,10 @@ class _Pass:
             given = metric.target.shares if metric.target.weights is None else donated
             credits = Credits(by_row, given, self.squares[metric] / n_repeats, self.shuffle.strata)
         found = drops_of(self.job, metric, self.own[metric.method], totals, credits)
+        if self.segments:
+            found = replace(
+                found, segments=self.segments.pop(metric).drops(self.own[metric.method])
+            )
         if isinstance(metric, Delegated) and metric in self.by_block:
             influences = np.stack(self.by_block[metric], axis=1)
             return replace(found, variance=self._jackknife(metric).variance(influences, totals))
@@ -112,6 +125,8 @@ class _Pass:
                 flat = shuffled.reshape(-1, shuffled.shape[3])
                 excess = metric.excess(tile.rows, flat, bounds, own)
                 losses.append(excess.reshape(tile.shape))
+                if self.segments:
+                    self.segments[metric].add_losses(tile, repeats, losses[-1])
             # What isn't needed is freed here, for this thread's next tile to reuse.
             responses |= {m: (responses[m][0], np.empty(0)) for m in responses.keys() - kept}
             return tile, responses, losses

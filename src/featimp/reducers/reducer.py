@@ -1,6 +1,6 @@
 """What reducers are given, and what they return."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Drops:
     relative_variance: Variance | None = None  # of that as a share of the shuffled error
     engine: Engine = "predict"
     reason: str = ""
+    segments: "tuple[Drops, ...]" = ()
+    departure: Variance | None = None  # of a segment's mean less that of all the segments
 
     @staticmethod
     def join(parts: "list[Drops]", order: Indices | slice = _ALL) -> "Drops":
@@ -35,6 +37,11 @@ class Drops:
             values=np.concatenate([part.values for part in parts])[order],
             variance=_joined([part.variance for part in parts], order),
             relative_variance=_joined([part.relative_variance for part in parts], order),
+            departure=_joined([part.departure for part in parts], order),
+            segments=tuple(
+                Drops.join(list(same), order)
+                for same in zip(*(p.segments for p in parts), strict=True)
+            ),
         )
 
 
@@ -53,6 +60,8 @@ class Job:
     jackknifes: bool
     best: dict[Metric, float]  # of the scores whose drops are wanted as relative ones too
     advance: Advance
+    segments: list[Indices] = field(default_factory=list)  # the rows of each
+    by_segment: dict[Metric, list[Metric]] = field(default_factory=dict)  # unless a mean over rows
 
     @property
     def budget(self) -> int:

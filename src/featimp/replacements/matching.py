@@ -60,8 +60,8 @@ class Matcher:
             evidence = np.square(pairs).max(axis=0) / own.shape[1]
             by_group = np.split(evidence, np.cumsum([len(each) for each in targets])[:-1])
             tasks = list(zip(groups[part], targets, by_group, strict=True))
-            for some in slices(len(tasks), 64 if self._n_rows <= MAX_FIT_ROWS else 1):
-                yield from map_tasks(self._match, tasks[some], thread_count(None))
+            for few in slices(len(tasks), 64 if self._n_rows <= MAX_FIT_ROWS else 1):
+                yield from map_tasks(self._match, tasks[few], thread_count(None))
 
     def _match(self, task: tuple[Group, Array, Array]) -> Indices | None:
         fit = self._predict(task[0], task[1], task[2].max(axis=0, initial=0))

@@ -11,9 +11,11 @@ from scipy import stats
 
 from featimp.arrays import Floats
 from featimp.errors import EmptyInputError, FeatureImportanceError
+from featimp.results.attributions import Attributions
 from featimp.results.importances import Frame, FrameLibrary, Importances, panel_of, ranked_frame
+from featimp.results.saving import as_json
 from featimp.results.tables import to_html, to_text
-from featimp.results.view import MARK, TOP, Panel, View, ranking
+from featimp.results.view import MARK, TOP, Panel, View, optional_matplotlib, ranking
 
 if TYPE_CHECKING:
     import pandas
@@ -25,12 +27,14 @@ if TYPE_CHECKING:
 RATED_SHARE = 0.1
 
 
-def compare(results: Mapping[str, Importances], *, level: float = 0.95) -> "Comparison":
+def compare(
+    results: Mapping[str, Importances | Attributions], *, level: float = 0.95
+) -> "Comparison":
     """Put the results of several methods or models side by side, matched by feature name.
 
     Parameters
     ----------
-    results : dict from a label to an `Importances`
+    results : dict from a label to an `Importances` or `Attributions`
         A method's dict of results by scorer will do.
     level : float
         The level of the confidence intervals.
@@ -56,9 +60,12 @@ def compare(results: Mapping[str, Importances], *, level: float = 0.95) -> "Comp
     if not results:
         raise EmptyInputError(f"{expected}, got an empty one")
     for label, result in results.items():
-        if not isinstance(result, Importances):
+        if not isinstance(result, Importances | Attributions):
             raise FeatureImportanceError(f"{expected}, got {type(result).__name__} for {label!r}")
-    labelled = {str(label): result for label, result in results.items()}
+    labelled = {
+        str(label): result.importances() if isinstance(result, Attributions) else result
+        for label, result in results.items()
+    }
     if len(labelled) < len(results):
         raise FeatureImportanceError(f"results must have distinct labels, got {list(results)}")
     comparison = Comparison(labelled, level)
@@ -147,9 +154,14 @@ class Comparison:
 
         Only the `top` features are drawn; None draws all.
         """
-        from featimp.results.figures import plot_comparison  # Matplotlib is optional
+        with optional_matplotlib():
+            from featimp.results.figures import plot_comparison
 
         return plot_comparison(self._view().head(top))
+
+    def to_json(self) -> str:
+        """The level and each result, as JSON text."""
+        return as_json(self)
 
     def __repr__(self) -> str:
         return to_text(self._view().head(TOP))

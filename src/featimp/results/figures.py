@@ -3,12 +3,7 @@
 from typing import Any
 
 import numpy as np
-
-try:
-    from matplotlib import pyplot, rcParams
-except ModuleNotFoundError as error:
-    error.add_note("featimp draws with Matplotlib, which is optional: pip install matplotlib")
-    raise
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -16,28 +11,27 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from featimp.arrays import Floats
+from featimp.results.canvas import GREY, NAME_SIZE, NOTE_SIZE, TITLE_SIZE, new_figure
 from featimp.results.lettering import PLAIN_TEXT, wrap
 from featimp.results.view import MARK, ORANGE, PALE_BLUE, Panel, View
 
 _NAME_LETTERS = 36
-_NAME_SIZE, _NOTE_SIZE, _TITLE_SIZE = 10, 8.5, 12
 _LINE_HEIGHT, _ROW_GAP, _BAR_HEIGHT = 0.19, 0.11, 0.2
 _RESULT_WIDTH, _PANEL_WIDTH = 5.2, 2.6
 _PAD = 0.1
-_GREY = "#777777"
 
 
 def plot_result(view: View, ax: Axes | None) -> Axes:
     panel = view.panels[0]
     figure = None
     if ax is None:
-        figure, (ax,) = _new_figure(1)
+        figure, (ax,) = new_figure(1, 1, layout="none")
     centres, height = _draw_names(ax, view)
     _draw_panel(ax, view, panel, centres)
     # The names may take their room out of axes that the caller gave.
     width = _RESULT_WIDTH if figure else max(_width(ax) - _names_width(ax), 2)
-    ax.set_title(wrap(view.title, _letters(width, _TITLE_SIZE)), size=_TITLE_SIZE, weight="bold")
-    ax.set_xlabel(wrap(panel.quantity, _letters(width, _NAME_SIZE)), size=_NAME_SIZE, **PLAIN_TEXT)
+    ax.set_title(wrap(view.title, _letters(width, TITLE_SIZE)), size=TITLE_SIZE, weight="bold")
+    ax.set_xlabel(wrap(panel.quantity, _letters(width, NAME_SIZE)), size=NAME_SIZE, **PLAIN_TEXT)
     notes = [f"{view.scope.capitalize()}.", view.notes[0], *view.cautions]
     if panel.interval is not None:
         notes[1] = f"Lines: {notes[1]}"
@@ -50,33 +44,28 @@ def plot_result(view: View, ax: Axes | None) -> Axes:
 
 
 def plot_comparison(view: View) -> Figure:
-    figure, axes = _new_figure(len(view.panels))
+    figure, axes = new_figure(1, len(view.panels), layout="none")
     centres, height = _draw_names(axes[0], view)
     panel_width = max(_PANEL_WIDTH, _RESULT_WIDTH / len(axes))
-    letters = _letters(panel_width, _NAME_SIZE)
+    letters = _letters(panel_width, NAME_SIZE)
     headings = []
     for ax, panel in zip(axes, view.panels, strict=True):
         _draw_panel(ax, view, panel, centres)
         ax.set(ylim=axes[0].get_ylim())
-        ax.set_xlabel(wrap(panel.quantity, letters), size=_NOTE_SIZE, **PLAIN_TEXT)
-        headings.append(ax.set_title(wrap(panel.label, letters), size=_NAME_SIZE + 1, **PLAIN_TEXT))
+        ax.set_xlabel(wrap(panel.quantity, letters), size=NOTE_SIZE, **PLAIN_TEXT)
+        headings.append(ax.set_title(wrap(panel.label, letters), size=NAME_SIZE + 1, **PLAIN_TEXT))
     for ax in axes[1:]:
         ax.set_yticks([])
     for row, centre in zip(view.rows, centres, strict=True):
         if view.marked[row]:
             place = ((0, centre), (-5, -2.5), axes[0].get_yaxis_transform(), "offset points")
             axes[0].annotate(MARK, *place, color=ORANGE, size=13, ha="center", va="center")
-    scope = _write(axes[0], view.scope, max(headings, key=_height), 8, size=_NOTE_SIZE, color=_GREY)
-    _write(axes[0], view.title, scope, 4, size=_TITLE_SIZE, weight="bold")
+    scope = _write(axes[0], view.scope, max(headings, key=_height), 8, size=NOTE_SIZE, color=GREY)
+    _write(axes[0], view.title, scope, 4, size=TITLE_SIZE, weight="bold")
     lowest = max((ax.xaxis.label for ax in axes), key=_height)
     _write_notes(axes[0], view, view.notes, panel_width * len(axes), lowest)
     _fit(figure, axes, panel_width, height)
     return figure
-
-
-def _new_figure(n_panels: int) -> tuple[Figure, list[Axes]]:
-    figure, grid = pyplot.subplots(1, n_panels, squeeze=False, layout="none")
-    return figure, list(grid[0])
 
 
 def _draw_names(ax: Axes, view: View) -> tuple[Floats, float]:
@@ -85,7 +74,7 @@ def _draw_names(ax: Axes, view: View) -> tuple[Floats, float]:
     heights = np.array([_ROW_GAP + _LINE_HEIGHT * (name.count("\n") + 1) for name in names])
     centres = heights.cumsum() - heights / 2
     ax.tick_params(axis="y", length=0, pad=11 if view.marked.any() else 6)
-    ax.set_yticks(centres, names, size=_NAME_SIZE, va="center", **PLAIN_TEXT)
+    ax.set_yticks(centres, names, size=NAME_SIZE, va="center", **PLAIN_TEXT)
     ax.set_ylim(heights.sum() + _ROW_GAP / 2, -_ROW_GAP / 2)
     return centres, float(heights.sum()) + _ROW_GAP
 
@@ -102,16 +91,16 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
         ax.plot(np.append(low, high), np.tile(centres, 2), "|", color=ink, markersize=5)
     write = panel.formatter(view.rows)
     for value, centre in zip(mean[~known], centres[~known], strict=True):
-        ax.text(0, centre, f" {write(value)} ", color=_GREY, size=_NOTE_SIZE, va="center")
-    ax.axvline(0, color=_GREY, linewidth=0.9)
+        ax.text(0, centre, f" {write(value)} ", color=GREY, size=NOTE_SIZE, va="center")
+    ax.axvline(0, color=GREY, linewidth=0.9)
     least, most = panel.span(view.rows)
     margin = 0.04 * (most - least)
     ax.set_xlim(least - margin, most + margin if margin else 1)
     ax.xaxis.set_major_locator(MaxNLocator(5 if len(view.panels) == 1 else 4, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter("{x:zg}")
-    ax.tick_params(axis="x", length=0, labelsize=_NOTE_SIZE)
+    ax.tick_params(axis="x", length=0, labelsize=NOTE_SIZE)
     ax.grid(False)
-    ax.grid(axis="x", color=_GREY, alpha=0.2, linewidth=0.7)
+    ax.grid(axis="x", color=GREY, alpha=0.2, linewidth=0.7)
     ax.set_axisbelow(True)
     ax.spines[:].set_visible(False)
 
@@ -119,8 +108,8 @@ def _draw_panel(ax: Axes, view: View, panel: Panel, centres: Floats) -> None:
 def _write_notes(ax: Axes, view: View, notes: list[str], width: float, above: Text) -> None:
     if any(view.colour(panel, row) == PALE_BLUE for panel in view.panels for row in view.rows):
         notes = [*notes, "Pale bars: the interval isn't above 0."]
-    text = "\n".join(wrap(note, _letters(width, _NOTE_SIZE)) for note in notes)
-    _write(ax, text, above, -8, size=_NOTE_SIZE, color=_GREY, linespacing=1.4, **PLAIN_TEXT)
+    text = "\n".join(wrap(note, _letters(width, NOTE_SIZE)) for note in notes)
+    _write(ax, text, above, -8, size=NOTE_SIZE, color=GREY, linespacing=1.4, **PLAIN_TEXT)
 
 
 def _write(ax: Axes, text: str, beside: Text, gap: float, **font: Any) -> Text:

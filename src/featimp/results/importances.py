@@ -1,7 +1,7 @@
 """The result of every importance method."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from featimp.arrays import Floats
 from featimp.errors import FeatureImportanceError
-from featimp.results.saving import FORMAT, upgraded
+from featimp.results.saving import Provenance, Saved
 from featimp.results.statistics import (
     Adjustment,
     Summary,
@@ -20,7 +20,7 @@ from featimp.results.statistics import (
     t_test,
 )
 from featimp.results.tables import to_html, to_text
-from featimp.results.view import TOP, Panel, View, interval_name, ranking
+from featimp.results.view import TOP, Panel, View, interval_name, optional_matplotlib, ranking
 
 if TYPE_CHECKING:
     import pandas
@@ -46,7 +46,7 @@ class FeatureImportance:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Importances:
+class Importances(Saved):
     """How much a model depends on each feature. Arrays are in the order of `feature_names`.
 
     `result["age"]` gives one feature. The keys of scikit-learn's result ("importances",
@@ -82,6 +82,8 @@ class Importances:
         Cautions, which every display shows.
     raw : Importances or None
         For relative values, the drops themselves. The p-values are theirs.
+    provenance : Provenance or None
+        The method, model class, scorer, rows, repeats, seed and version that made it.
 
     Examples
     --------
@@ -110,6 +112,7 @@ class Importances:
     needs_confirming: bool = False
     notes: tuple[str, ...] = ()
     raw: "Importances | None" = None
+    provenance: Provenance | None = None
 
     @property
     def importances_mean(self) -> Floats:
@@ -148,7 +151,7 @@ class Importances:
             return self.raw.p_values(adjust)
         if not self.zero_is_no_effect:
             raise FeatureImportanceError(
-                f"this result has no p-values: a useless feature's {self.scoring} alone isn't 0, "
+                f"this result has no p-values: a useless feature's {self.quantity} isn't 0, "
                 "so compare confidence_interval() with what chance would score"
             )
         return t_test(self._summary.mean, self._known("p-values"), adjust)
@@ -176,6 +179,9 @@ class Importances:
         The columns are feature, mean, std and stderr, then ci_low, ci_high, p_holm and raw_drop
         where the result has them.
         """
+        return ranked_frame(self._view(level), self._columns(level), library)
+
+    def _columns(self, level: float) -> dict[str, Floats]:
         columns = dict(vars(self._summary))
         if isinstance(self.uncertainty, Uncertainty):
             columns["ci_low"], columns["ci_high"] = self.confidence_interval(level)
@@ -183,7 +189,7 @@ class Importances:
                 columns["p_holm"] = self.p_values()
         if self.raw is not None:
             columns["raw_drop"] = self.raw.importances_mean
-        return ranked_frame(self._view(level), columns, library)
+        return columns
 
     def plot(
         self, ax: "Axes | None" = None, *, top: int | None = TOP, level: float = 0.95
@@ -192,7 +198,8 @@ class Importances:
 
         Only the `top` features are drawn; None draws all. Without `ax`, a figure is made to fit.
         """
-        from featimp.results.figures import plot_result  # Matplotlib is optional
+        with optional_matplotlib():
+            from featimp.results.figures import plot_result
 
         return plot_result(self._view(level).head(top), ax)
 
@@ -223,17 +230,18 @@ class Importances:
     def _repr_html_(self) -> str:
         return to_html(self._view().head(TOP))
 
+    def _json_fields(self) -> dict[str, Any]:
+        return super()._json_fields() | self._columns(0.95)
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        if isinstance(self.uncertainty, Uncertainty):
-            state["uncertainty"] = asdict(self.uncertainty)
-        return {"format": FORMAT, **state}
+        known = self.uncertainty
+        plain = asdict(known) if isinstance(known, Uncertainty) else known
+        return super().__getstate__() | {"uncertainty": plain}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = upgraded(state)
-        if isinstance(state["uncertainty"], dict):
-            state["uncertainty"] = Uncertainty(**state["uncertainty"])
-        vars(self).update(state)
+        known = state["uncertainty"]
+        rebuilt = Uncertainty(**known) if isinstance(known, dict) else known
+        super().__setstate__(state | {"uncertainty": rebuilt})
 
     @cached_property
     def _summary(self) -> Summary:
@@ -286,13 +294,16 @@ def panel_of(result: Importances, level: float) -> Panel:
 
 
 def ranked_frame(view: View, columns: dict[str, Any], library: FrameLibrary) -> Frame:
+    ranked = {heading: values[view.rows] for heading, values in columns.items()}
+    frame = as_frame({"feature": [view.names[row] for row in view.rows], **ranked}, library)
+    if library == "pandas":
+        frame.attrs["notes"] = " ".join(view.notes)
+    return frame
+
+
+def as_frame(columns: dict[str, Any], library: FrameLibrary) -> Any:
     if library not in ("pandas", "polars", "pyarrow"):
         raise FeatureImportanceError(
             f"library must be 'pandas', 'polars' or 'pyarrow', got {library!r}"
         )
-    ranked = {heading: values[view.rows] for heading, values in columns.items()}
-    names = [view.names[row] for row in view.rows]
-    frame = nw.from_dict({"feature": names, **ranked}, backend=library).to_native()
-    if library == "pandas":
-        frame.attrs["notes"] = " ".join(view.notes)
-    return frame
+    return nw.from_dict(columns, backend=library).to_native()

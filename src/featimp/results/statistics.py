@@ -64,13 +64,17 @@ def t_interval(mean: Floats, known: Uncertainty, level: float) -> tuple[Floats, 
 
 def t_test(mean: Floats, known: Uncertainty, adjust: Adjustment) -> Floats:
     """One-sided p-values for "the mean is at most 0". NaN isn't counted as a test."""
-    if adjust not in ("holm", "fdr_bh", None):
-        raise FeatureImportanceError(f"adjust must be 'holm', 'fdr_bh' or None, got {adjust!r}")
     ratio = 1 if known.null_ratio is None else known.null_ratio
     error, freedom = known.standard_error * ratio, known.degrees_of_freedom
     with np.errstate(all="ignore"):
         p = np.where(error == 0, 1 - np.heaviside(mean, 0), stats.t.sf(mean / error, freedom))
-    tested = ~np.isnan(p)
+    return adjusted(p, adjust)
+
+
+def adjusted(p: Floats, adjust: Adjustment) -> Floats:
+    if adjust not in ("holm", "fdr_bh", None):
+        raise FeatureImportanceError(f"adjust must be 'holm', 'fdr_bh' or None, got {adjust!r}")
+    p, tested = p.copy(), ~np.isnan(p)
     if adjust == "holm":
         p[tested] = _holm(p[tested])
     elif adjust == "fdr_bh":
@@ -80,6 +84,6 @@ def t_test(mean: Floats, known: Uncertainty, adjust: Adjustment) -> Floats:
 
 def _holm(p: Floats) -> Floats:
     order = np.argsort(p)
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1.0)
+    raised = np.empty_like(p)
+    raised[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(raised, 1.0)

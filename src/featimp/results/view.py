@@ -2,14 +2,15 @@
 
 import math
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from featimp.arrays import Floats, Indices
+from featimp.arrays import Array, Floats, Indices
 from featimp.errors import FeatureImportanceError
 from featimp.inputs.vectors import is_count
 
@@ -38,11 +39,7 @@ class Panel:
         return float(finite.min(initial=0)), float(finite.max(initial=0))
 
     def formatter(self, rows: Indices) -> Callable[[float], str]:
-        """Writes numbers alike, with four digits for the largest, so that they line up."""
-        low, high = self.span(rows)
-        exponent = math.floor(math.log10(max(-low, high) or 1))
-        style = f"z.{max(3 - exponent, 0)}f" if -4 <= exponent < 9 else "z.2e"
-        return lambda value: "n/a" if math.isnan(value) else format(value, style)
+        return formatter_for(np.array(self.span(rows)), 4)
 
 
 @dataclass(frozen=True)
@@ -57,9 +54,7 @@ class View:
     cautions: tuple[str, ...] = ()  # those of the notes that even a small figure shows
 
     def head(self, top: int | None) -> Self:
-        if top is not None and not is_count(top):
-            raise FeatureImportanceError(f"top must be a positive integer or None, got {top!r}")
-        return replace(self, rows=self.rows[:top])
+        return replace(self, rows=self.rows[: check_top(top)])
 
     @property
     def scope(self) -> str:
@@ -76,7 +71,30 @@ class View:
         return BLUE if panel.interval[0][row] > 0 else PALE_BLUE
 
 
-def ranking(values: Floats) -> Indices:
+@contextmanager
+def optional_matplotlib() -> Iterator[None]:
+    """Around the import of a module that draws."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        error.add_note("featimp draws with Matplotlib, which is optional: pip install matplotlib")
+        raise
+
+
+def check_top(top: int | None) -> int | None:
+    if top is not None and not is_count(top):
+        raise FeatureImportanceError(f"top must be a positive integer or None, got {top!r}")
+    return top
+
+
+def formatter_for(values: Floats, digits: int) -> Callable[[float], str]:
+    """Writes numbers alike, with so many digits for the largest, so that they line up."""
+    exponent = math.floor(math.log10(np.abs(values).max() or 1))
+    style = f"z.{max(digits - 1 - exponent, 0)}f" if -4 <= exponent < 9 else "z.2e"
+    return lambda value: "n/a" if math.isnan(value) else format(value, style)
+
+
+def ranking(values: Array) -> Indices:
     """Positions from the largest value to the smallest, with NaN last."""
     return np.argsort(-values, kind="stable")
 
@@ -102,3 +120,34 @@ def text_width(text: str) -> int:
 def _is_control(letter: str) -> bool:
     overrides_direction = "\u202a" <= letter <= "\u202e" or "\u2066" <= letter <= "\u2069"
     return overrides_direction or unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp")
+
+
+def choose_output(names: list[str], output: Any, is_of_classes: bool) -> int | None:
+    """The position of an output that is given by name or position; None where there is just one."""
+    if not names:
+        return None
+    if output is None and is_of_classes and len(names) == 2:
+        return 1
+    if str(output) in names:
+        return names.index(str(output))
+    if is_count(output, 0) and output < len(names):
+        return int(output)
+    raise FeatureImportanceError(f"output must be one of {names[:20]}, got {output!r}")
+
+
+def short_number(value: float) -> str:
+    """Three digits, or all those before the point."""
+    if math.isnan(value):
+        return "missing"
+    return f"{value:z,.0f}" if 100 <= abs(value) < 1e12 else f"{value:z.3g}"
+
+
+def point_name(point: Any) -> str:
+    """A level, number or time, as a label."""
+    if point != point:
+        return "missing"
+    if isinstance(point, np.datetime64):
+        return str(np.datetime_as_string(point, "auto"))
+    if isinstance(point, float):  # whole numbers may be years or codes, which take no commas
+        return f"{point:z.0f}" if point.is_integer() and abs(point) < 1e4 else short_number(point)
+    return str(point)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -12,12 +13,13 @@ from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from featimp.runtime.progress import Advance
-from featimp.runtime.threads import default_threads, thread_count
+from featimp.runtime.threads import default_threads, run_tasks, slices, thread_count
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_TASKS_PER_JOB = 64
 _LOCAL = tuple(BACKENDS[name] for name in ("loky", "multiprocessing", "threading", "sequential"))
 
 
@@ -57,6 +59,46 @@ def run_jobs(
         results.append(result)
         advance(1)
     return results
+
+
+def share_out(
+    work: Callable[[Shared, Task], Result],
+    shared: Shared,
+    tasks: Sequence[Task],
+    consume: Callable[[Result], object],
+    n_jobs: int | None,
+    calls_model: bool,
+    advance: Advance,
+    has_threads: bool = False,
+) -> None:
+    """Call `consume(work(shared, task))` for each short task, in order, and advance by 1 in all.
+    A worker gets its own copy of `shared`. Work that `has_threads` is run a task at a time."""
+
+    def finish(result: Result) -> None:
+        consume(result)
+        advance(1 / len(tasks))
+
+    n_threads, n_workers = (
+        thread_count(n_jobs),
+        worker_count(n_jobs, calls_model and len(tasks) > 1),
+    )
+    if not n_workers:
+        with default_threads(n_threads):
+            count = 1 if calls_model or has_threads else n_threads
+            return run_tasks(partial(work, shared), tasks, finish, count)
+    size = min(-(-len(tasks) // (2 * n_workers)), _TASKS_PER_JOB)
+    # In rounds, so that few results wait in memory.
+    for part in slices(len(tasks), 4 * n_workers * size):
+        batches = [tasks[part][each] for each in slices(part.stop - part.start, size)]
+        where = n_workers, n_threads, lambda _: advance(0)
+        for results in run_jobs(_run_batch, (work, shared), batches, *where):
+            for result in results:
+                finish(result)
+
+
+def _run_batch(given: tuple[Any, Any], tasks: Sequence[Any], advance: Advance) -> list[Any]:
+    work, shared = given[0], copy(given[1])
+    return [work(shared, task) for task in tasks]
 
 
 def _on_worker(

@@ -19,7 +19,7 @@ from featimp.scoring.caller import Caller
 from featimp.scoring.catalogue import CATALOGUE
 from featimp.scoring.defaults import predicts_time
 from featimp.scoring.delegated import Delegated
-from featimp.scoring.metrics import Metric
+from featimp.scoring.metrics import Metric, RowMetric
 from featimp.scoring.ranks import Concordance, GroupMean
 from featimp.scoring.scorer import Scorer
 from featimp.scoring.target import Classes, Target
@@ -67,7 +67,10 @@ def bind(
         exact = Delegated(view, target, scorer, None)
         applies = entry.reads == "numbers" and view.classes is None
         applies |= entry.reads == "groups" and target.could_be_classes
-        return (applies and entry.build(exact, **scorer.options)) or exact
+        metric = (applies and entry.build(exact, **scorer.options)) or exact
+        if scorer.output_weights and isinstance(metric, RowMetric):
+            return metric.of_outputs(np.array(scorer.output_weights))
+        return metric
     if view.is_derived or caller.is_bare or scorer.standard:
         return Delegated(view, target, scorer, None)
     sample = answer(caller.model, view.method, table)

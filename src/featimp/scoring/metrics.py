@@ -1,6 +1,7 @@
 """Scorers bound to a target, as functions of a model's responses."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class RowMetric(Metric):
         """`null_losses`, outputs by rows, are a constant model's. Each output's loss is then taken
         as a share of theirs, as in R²."""
         super().__init__(view, target)
-        self.loss, self.truth, self.best = loss, truth, best
+        self.loss, self.truth, self.best, self._null_losses = loss, truth, best, null_losses
         self.scales = np.full(truth.shape[1], 1 / truth.shape[1])
         # Each row's part in the score's denominator, which varies with the sample too.
         self.denominator_shares = target.shares
@@ -64,10 +65,25 @@ class RowMetric(Metric):
         elif loss[0] == _core.Loss.BEYOND_TOP:
             self.tolerance = 0.0
 
-    def excess(self, rows: slice, responses: Array, bounds: Indices, own: Array) -> Floats:
+    def excess(self, rows: slice | Array, responses: Array, bounds: Indices, own: Array) -> Floats:
         """The weighted loss of each response, less that of its row's own response."""
         convert = self.view.convert
         return self._losses(rows, convert(responses), bounds, convert(own), self.scales)
+
+    def losses(self, response: Array) -> Floats:
+        """By row, weighted."""
+        converted = self.view.convert(response)
+        if self.view.form == "predict_proba":
+            as_probabilities(converted, self.method)
+        return self._losses(slice(None), converted, np.arange(len(response) + 1), None, self.scales)
+
+    def of_outputs(self, weights: Floats) -> "RowMetric":
+        """The same, with each output's loss multiplied by its weight."""
+        other = copy(self)
+        other.scales = self.scales * weights
+        if self._null_losses is not None and weights.min() >= 0:
+            other.denominator_shares = other.scales @ self._null_losses
+        return other
 
     def by_output(self, converted: Array) -> Floats:
         """Outputs by rows: the weighted losses, before any scale."""
@@ -75,16 +91,17 @@ class RowMetric(Metric):
         return np.array([self._losses(slice(None), converted, bounds, None, u) for u in units])
 
     def measure(self, response: Array, influence: Floats) -> float:
-        converted = self.view.convert(response)
-        if self.view.form == "predict_proba":
-            as_probabilities(converted, self.method)
-        bounds = np.arange(len(response) + 1)
-        losses = self._losses(slice(None), converted, bounds, None, self.scales)
+        losses = self.losses(response)
         influence[:] = self.denominator_shares * losses.sum() - losses
         return self.best - float(losses.sum())
 
     def _losses(
-        self, rows: slice, responses: Array, bounds: Indices, own: Array | None, scales: Floats
+        self,
+        rows: slice | Array,
+        responses: Array,
+        bounds: Indices,
+        own: Array | None,
+        scales: Floats,
     ) -> Floats:
         if self.is_regression:
             check_outputs(responses, self.truth)

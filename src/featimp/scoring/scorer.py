@@ -20,6 +20,7 @@ class Scorer:
     wants_weights: bool = True  # False where metadata routing keeps them from it
     options: Mapping[str, Any] = field(default_factory=dict)  # of the standard metric
     floor: float = 0.0  # to which predictions are raised
+    output_weights: tuple[float, ...] = ()  # in place of 1 each, in the mean over outputs
 
     def take(self, rows: Indices) -> "Scorer":
         return (

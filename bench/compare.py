@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import featimp
-from bench import cliffs, forests, loops, memory, questions, shapley, shipped
+from bench import cliffs, elimination, forests, loops, memory, questions, shapley, shipped
 from bench.harness import Row, Timed, clock, need, report, start
 from bench.tables import read_table
 from bench.workloads import SHAPES, THREADS, Workload, classification, workload
@@ -316,6 +316,9 @@ CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
         cases.forest("scikit-learn", "clf"), cases.data("clf")
     ),
     "report": lambda cases: questions.report(read_table("adult", cases.folder)),
+    "selection-clf": lambda cases: elimination.race("clf", cases.data("clf")),
+    "selection-wide": lambda cases: elimination.race("wide", cases.data("wide")),
+    "selection-adult": lambda cases: elimination.race("Adult", read_table("adult", cases.folder)),
     "fit-sklearn": lambda cases: cases.fit("RandomForest", "scikit-learn", None, 10),
     "fit-intelex": lambda cases: cases.fit("RandomForest", "scikit-learn-intelex", 2, 3),
     "fit-extra": lambda cases: cases.fit("ExtraTrees", "scikit-learn-intelex", 2, 3),

@@ -25,6 +25,17 @@ METHODS = {
     "drop_column": lambda *given: featimp.drop_column_importance(*given, cv=4),
     "permutation": lambda *given: featimp.permutation_importance(*given, random_state=0),
 }
+OTHERS = {
+    "shap_values": lambda model, X, y: featimp.shap_values(
+        model, np.tile(X, (30, 1)), background=X[:9]
+    ),
+    "sage": lambda model, X, y: featimp.sage_importance(model, X[:99], y[:99], random_state=0),
+    "effects": lambda model, X, y: featimp.feature_effects(model, X, grid_resolution=9),
+    "pairs": lambda model, X, y: featimp.interaction_importance(model, X, random_state=0),
+    "segments": lambda model, X, y: featimp.segment_importance(
+        model, X, y, "class", random_state=0
+    ),
+}
 
 
 class DieOnce(WorkerPlugin):
@@ -47,8 +58,8 @@ def both_ways(method, library):
     X, y, _ = rough_table(0, 600)
     model = library.RandomForestClassifier(5, random_state=0).fit(X, y)
     with joblib.parallel_config(backend="dask"):
-        remote = METHODS[method](model, X, y)
-    return remote, METHODS[method](model, X, y)
+        remote = (METHODS | OTHERS)[method](model, X, y)
+    return remote, (METHODS | OTHERS)[method](model, X, y)
 
 
 def finished_tasks(client):
@@ -72,8 +83,8 @@ def outcome(function, n_tasks):
 def observe(client, folder):
     client.run(thread_count, None)  # so that both workers have imported featimp
     found = {"pid": os.getpid(), "where": outcome(where, 20)}
-    for method in METHODS:
-        for library in (featimp, ensemble):
+    for method in METHODS | OTHERS:
+        for library in (featimp, ensemble)[: 1 + (method in METHODS)]:
             before = finished_tasks(client)
             results = both_ways(method, library)
             found[method, library.__name__] = *results, finished_tasks(client) - before

@@ -9,6 +9,7 @@ from featimp.errors import (
     RaggedInputError,
     SplitIndexError,
 )
+from featimp.methods.backward import BackwardSelector
 from featimp.methods.boruta import BorutaSelector
 from featimp.methods.effects import feature_effects
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
@@ -17,6 +18,7 @@ from featimp.methods.mda import mean_decrease_accuracy
 from featimp.methods.out_of_bag import oob_permutation_importance
 from featimp.methods.permutation import permutation_importance
 from featimp.methods.refits import drop_column_importance, single_feature_importance
+from featimp.methods.report import report
 from featimp.methods.sage import sage_importance
 from featimp.methods.segments import segment_importance
 from featimp.methods.shapley import Explainer, shap_importance, shap_values
@@ -24,6 +26,7 @@ from featimp.results.attributions import Attributions
 from featimp.results.comparison import Comparison, compare
 from featimp.results.effects import Effects
 from featimp.results.importances import Importances
+from featimp.results.report import Report
 from featimp.results.segments import Segments
 from featimp.scoring.by_group import ndcg, rank_ic
 from featimp.splitters.purged import CombinatorialPurgedKFold, PurgedKFold, PurgedWalkForward
@@ -41,6 +44,7 @@ from featimp.version import __version__ as __version__
 
 __all__ = [
     "Attributions",
+    "BackwardSelector",
     "BorutaSelector",
     "CombinatorialPurgedKFold",
     "Comparison",
@@ -60,6 +64,7 @@ __all__ = [
     "RaggedInputError",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "Report",
     "Segments",
     "SplitIndexError",
     "cluster_features",
@@ -77,6 +82,7 @@ __all__ = [
     "pca_rank_correlation",
     "permutation_importance",
     "rank_ic",
+    "report",
     "sage_importance",
     "segment_importance",
     "shap_importance",

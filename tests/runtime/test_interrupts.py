@@ -51,6 +51,16 @@ CALLS = {
     ),
     "fit": lambda model, X, y: forest(2000).fit(X, y),
     "mda": lambda model, X, y: featimp.mean_decrease_accuracy(forest(400), X, y, n_jobs=2),
+    "shap": lambda model, X, y: featimp.shap_values(
+        model, np.tile(X, (30, 1)), background=X[:999], n_jobs=2
+    ),
+    "sage": lambda model, X, y: featimp.sage_importance(model, X, y, n_jobs=2),
+    "effects": lambda model, X, y: featimp.feature_effects(model, np.tile(X, (20, 1)), n_jobs=2),
+    "pairs": lambda model, X, y: featimp.interaction_importance(model, X, n_repeats=200, n_jobs=2),
+    "segments": lambda model, X, y: featimp.segment_importance(
+        model, X, y, "class", n_repeats=300, n_jobs=2
+    ),
+    "selector": lambda model, X, y: featimp.BackwardSelector(forest(200), n_jobs=2).fit(X, y),
 }
 
 

@@ -31,6 +31,13 @@ def test_a_cluster_does_the_work_and_gives_the_same_result(found, method, n_jobs
     assert_identical(remote, local)
 
 
+@pytest.mark.parametrize("method", ["shap_values", "sage", "effects", "pairs", "segments"])
+def test_a_cluster_gives_the_other_results_too(found, method):
+    remote, local, finished_tasks = found[method, "featimp"]
+    assert finished_tasks >= 3
+    assert remote.to_json() == local.to_json()
+
+
 def test_each_worker_gets_the_data_once_and_runs_one_thread(found):
     pids, uses, threads = zip(*found["where"], strict=True)
     assert len(set(pids) - {found["pid"]}) == 2

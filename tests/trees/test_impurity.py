@@ -162,7 +162,7 @@ def test_scikit_learns_forests_keep_their_own_values():
     result = mean_decrease_impurity(forest)
     assert result.feature_names == [*"abcd"]
     assert_allclose(result.importances_mean, forest.feature_importances_)
-    with pytest.raises(FeatureImportanceError, match="got Ridge"):
+    with pytest.raises(FeatureImportanceError, match="Ridge isn't made of trees"):
         mean_decrease_impurity(Ridge().fit(X, y))
 
 

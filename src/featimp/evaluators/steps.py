@@ -33,12 +33,16 @@ def lone_walk(evaluator: Evaluator) -> Walk | None:
 
 
 class StepEvaluator:
-    def __init__(self, evaluator: Evaluator, group_of: Positions) -> None:
+    """The donors are the rows from `first_donor` on."""
+
+    def __init__(self, evaluator: Evaluator, group_of: Positions, first_donor: int = 0) -> None:
         walk = lone_walk(evaluator)
         assert walk is not None
         self._evaluator, self._walk, self._group_of = evaluator, walk, group_of
         by_input, groups = group_of[walk.sources], range(group_of.max() + 1)
-        self.levels = Levels(walk.dense(walk.X[:, np.flatnonzero(by_input == g)]) for g in groups)
+        donors = walk.X[first_donor:]
+        by_group = (walk.dense(donors[:, np.flatnonzero(by_input == g)]) for g in groups)
+        self.levels = Levels(by_group, first_donor)
 
         def at_levels(column: int) -> Floats:
             start, end = self.levels.starts[by_input[column] :][:2]
@@ -48,10 +52,10 @@ class StepEvaluator:
         forest = _with_marked_leaves(walk.forest) if walk.is_coarse else walk.forest
         self._splits = _core.LevelSplits(forest, by_input, self.levels.starts, at_levels, walk.plan)
 
-    def tiles(self) -> list[slice]:
+    def tiles(self, n_rows: int) -> list[slice]:
         n_trees = len(self._walk.forest.trees)
         step = max(4, min(STRIP_ROWS, _TILE_ROW_TREES // max(1, n_trees)))
-        return slices(self._evaluator.n_rows, 4 * STRIP_ROWS if n_trees <= 16 else step)
+        return slices(n_rows, 4 * STRIP_ROWS if n_trees <= 16 else step)
 
     def respond(self, rows: slice) -> Steps:
         walk, own = self._walk, np.empty((rows.stop - rows.start, self._walk.n_outputs))

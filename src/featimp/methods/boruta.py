@@ -3,30 +3,24 @@
 from numbers import Real
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
 
 from featimp.arrays import Array, Floats, Seed
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import Table, as_table
-from featimp.inputs.vectors import as_target, as_weights, is_count
+from featimp.inputs.table import Table
+from featimp.inputs.vectors import as_weights, is_count
+from featimp.methods.selector import Selector, holds_classes
 from featimp.methods.shadows import Shadowed
 from featimp.runtime.progress import progress_bar
 from featimp.trees.estimators import RandomForestClassifier, RandomForestRegressor
 
-# Whole numbers with more distinct values than this are counts or amounts, not classes.
-MAX_CLASSES = 32
 CLEAR_ROUNDS = 5  # to confirm a feature that has always had twice the best shadow, at alpha 0.05
 MIN_ROUNDS = 20  # for what is left to be tentative, and not merely untried
 
 
-class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class BorutaSelector(Selector):
     """Select all the features that carry information about y, redundant ones included.
 
     Each round fits a model on the features still in play and on a shadow (shuffled copy) of every
@@ -38,7 +32,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
 
     Parameters
     ----------
-    estimator : estimator with `feature_importances_` or `coef_`, optional
+    estimator : a model of trees, or one with `feature_importances_` or `coef_`, optional
         By default our random forest of depth 5, with 100 trees or more for many columns: a
         classifier if y is one column of text or of at most 32 distinct whole numbers, and
         otherwise a regressor. Coefficients are scaled by the deviation of their columns.
@@ -95,12 +89,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Run rounds until no more features could be confirmed, or `max_iter` of them."""
         self._check_parameters()
-        if y is None:
-            raise FeatureImportanceError(
-                "BorutaSelector requires y to be passed, but the target y is None"
-            )
-        table = self._table(X, reset=True)
-        target = as_target(y, table.n_rows)
+        table, target = self._training_data(X, y)
         model = self._default_forest(table, target) if self.estimator is None else self.estimator
         rounds = Shadowed(model, table, target, as_weights(sample_weight, table.n_rows), fit_params)
         seeds = check_random_state(self.random_state)
@@ -138,24 +127,6 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         self.n_iter_ = len(history)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Keep the confirmed columns. A frame stays a frame, with its dtypes."""
-        columns = self.get_support(indices=True)
-        if not nw.dependencies.is_into_dataframe(X):
-            return super().transform(X)
-        table = self._table(X, reset=False)
-        # scikit-learn warns of an empty selection, and keeps the count of rows.
-        return table.take_columns(columns).native if columns.size else super().transform(X)
-
-    def _get_support_mask(self) -> NDArray[np.bool_]:
-        check_is_fitted(self, "support_")
-        return np.asarray(self.support_)
-
-    def _table(self, X: Any, reset: bool) -> Table:
-        is_frame = nw.dependencies.is_into_dataframe(X)
-        options = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
-        return as_table(validate_data(self, X, reset=reset, skip_check_array=is_frame, **options))
-
     def _check_parameters(self) -> None:
         if not is_count(self.max_iter):
             raise FeatureImportanceError(
@@ -165,19 +136,7 @@ class BorutaSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
             raise FeatureImportanceError(f"alpha must be in (0, 0.5), got {self.alpha!r}")
 
     def _default_forest(self, table: Table, target: Array) -> Any:
-        is_class = target.size == len(target)
-        if target.dtype.kind in "iuf":
-            levels = np.unique(target)
-            is_class = is_class and len(levels) <= MAX_CLASSES and not (levels % 1).any()
-        forest = RandomForestClassifier if is_class else RandomForestRegressor
+        forest = RandomForestClassifier if holds_classes(target) else RandomForestRegressor
         # Each split tries the root of the number of columns, so more columns need more trees.
         n_trees = max(100, round(16 * (2 * table.n_columns) ** 0.5))
         return forest(n_trees, max_depth=5, max_features="sqrt", n_jobs=self.n_jobs)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        model = RandomForestClassifier() if self.estimator is None else self.estimator
-        tags.input_tags = get_tags(model).input_tags
-        tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -16,6 +16,7 @@ from featimp.methods.provenance import recorded
 from featimp.reducers import curves
 from featimp.replacements.grids import NO_POINT, grid_of, grid_rows
 from featimp.results.effects import EffectKind, Effects
+from featimp.results.view import of_output
 from featimp.runtime.jobs import share_out
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import default_threads, thread_count
@@ -109,8 +110,8 @@ def feature_effects(
     with default_threads(thread_count(n_jobs)), progress_bar(1, "Effects", progress) as advance:
         calls_model = any(predictor.for_group((column,)).calls for column in columns)
 
-        def run(work: Any, pieces: Any, consume: Any) -> None:
-            share_out(work, predictor, pieces, consume, n_jobs, calls_model, advance)
+        def run(work: Any, shared: Any, tasks: Any, consume: Any) -> None:
+            share_out(work, shared, tasks, consume, n_jobs, calls_model, advance)
 
         if neighbours:
             found = curves.accumulated_curves(predictor, neighbours, n_rows, run)
@@ -123,7 +124,7 @@ def feature_effects(
     first = 0 if len(by_row[0]) == 1 else slice(None)
     unit = outputs.unit_of(predictor, False)
     if unit == "probability" and first == 0 and np.shape(getattr(model, "classes_", ())) == (2,):
-        unit = f"probability of {model.classes_[1]}"
+        unit = of_output(unit, model.classes_[1])
     return Effects(
         chosen.names,
         [grid.points for grid in own],

@@ -1,7 +1,7 @@
 """Cross-validation: checked splits, a fresh fit on each, and the uncertainty across them."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -72,7 +72,12 @@ class Folds:
 
     def fit(self, fold: int, columns: Indices | None = None) -> Problem:
         """A model fitted on the fold's training rows, with its test rows."""
-        (train, test), problem = self.splits[fold], self.problem
+        train, test = self.splits[fold]
+        return self.fit_on(train, columns)(test)
+
+    def fit_on(self, train: Indices, columns: Indices | None) -> Callable[[Indices], Problem]:
+        """Fit a model, and give a function for that model with any rows, as it takes them."""
+        problem = self.problem
         model, narrow = unfitted(self.fitter.estimator), self.fitter.narrower(train, columns)
         if self.is_ours:
             with _ranking:
@@ -81,9 +86,14 @@ class Folds:
             self._ranks.fit(model, problem.target.values, self.fitter.weights, train, columns)
         else:
             self.fitter.fit(model, train, narrow)
-        held_out = problem.take(test)
-        held_out = replace(held_out, table=narrow(held_out.table))
-        return held_out.fitted(model, problem.target.take(train))
+
+        def with_rows(rows: Indices) -> Problem:
+            taken = problem.take(rows)
+            return replace(taken, table=narrow(taken.table)).fitted(
+                model, problem.target.take(train)
+            )
+
+        return with_rows
 
 
 def _checked_splits(
@@ -95,6 +105,8 @@ def _checked_splits(
     if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
         raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
     if cv is None or isinstance(cv, Integral):
+        if is_stratified and y is not None and y.dtype == object:
+            y = as_codes(y, n_rows, "y")  # scikit-learn refuses numbers that are held as objects
         if codes is not None:  # scikit-learn would ignore them, and so leak them across folds
             cv = (StratifiedGroupKFold if is_stratified else GroupKFold)(cv or 5)
         else:

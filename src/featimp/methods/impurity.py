@@ -12,11 +12,15 @@ from featimp.inputs.features import FeatureChoice, Features, choose_features, co
 from featimp.inputs.order import row_order
 from featimp.inputs.table import Table, as_table
 from featimp.inputs.vectors import as_target, as_weights
-from featimp.methods.bags import BIAS_NOTE
+from featimp.methods.bags import BIAS_NOTE, out_of_bag_voters
 from featimp.methods.provenance import recorded
+from featimp.models.parts import Inputs, Trees, Unreadable
 from featimp.readers.bags import target_columns
-from featimp.readers.forests import trees_of
+from featimp.readers.bare import as_estimator
+from featimp.readers.encoding import unreadable_on_error, unreadable_state
+from featimp.readers.forests import bag_of, trees_of
 from featimp.readers.own import fitted_labels
+from featimp.reducers.errors import sum_by
 from featimp.results.importances import Importances
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import default_threads, slices, thread_count
@@ -34,14 +38,16 @@ def mean_decrease_impurity(
     feature_names: Iterable[Any] | None = None,
     features: FeatureChoice = None,
 ) -> Importances:
-    """Mean decrease in impurity (MDI), tree by tree, of our trees and forests or scikit-learn's.
+    """Mean decrease in impurity (MDI), tree by tree, for any model of trees.
 
+    A forest's trees count equally. For a booster it is each feature's share of the total gain.
     The means of all features add up to 1. MDI is measured on the training rows and so favours
     columns with many values; `oob_impurity_importance` doesn't.
 
     Parameters
     ----------
-    estimator : fitted decision tree, random forest or extra trees
+    estimator : fitted tree, forest or booster
+        It may be in a pipeline, search or other wrapper. The values are for your own columns.
     skip_zeros : bool
         Leave a tree that never used a feature out of that feature's mean (its entry is NaN). This
         suits `max_features=1`, where a tree had no say in which features it got.
@@ -64,9 +70,11 @@ def mean_decrease_impurity(
     >>> result.feature_names[result.importances_mean.argmax()]
     'x3'
     """
-    with trees_of(estimator, "estimator") as trees:
-        gains = trees.gains().T
-    by_tree = gains / np.where(gains.any(axis=0), gains.sum(axis=0), 1)
+    estimator = as_estimator(estimator)
+    with trees_of(estimator, "estimator") as parts:
+        by_part = [_shares_of_gain(part, estimator) for part in parts]
+    # Each member of an ensemble counts equally, however many trees it has.
+    by_tree = np.hstack([each / each.shape[1] for each in by_part])
     chosen = _choose(estimator, len(by_tree), None, feature_names, features)
     values = _sum_groups(by_tree, chosen)
     if skip_zeros:
@@ -109,8 +117,8 @@ def oob_impurity_importance(
     Parameters
     ----------
     forest : fitted forest
-        featimp's, scikit-learn's or imbalanced-learn's, fitted with a bootstrap on exactly `X` and
-        `y`.
+        A random forest or a bag of trees, alone or in a pipeline or search, that drew its rows
+        from exactly `X` and `y`.
     X : array, list of rows, frame or sparse matrix
     y : array-like
         A value, or a row of outputs, for each row of X.
@@ -141,13 +149,13 @@ def oob_impurity_importance(
     """
     table = as_table(X)
     target, weights = as_target(y, table.n_rows), as_weights(sample_weight, table.n_rows)
-    with trees_of(forest, "forest", table) as trees, default_threads(thread_count(n_jobs)):
-        assert trees.out_of_bag is not None
-        voters = trees.out_of_bag(table, target)
-        detailed, matrix = trees.build(True), trees.inputs.table({None: table}).native
+    with bag_of(forest, table) as trees, default_threads(thread_count(n_jobs)):
+        tables: dict[Inputs | None, Table] = {None: table}
+        voters = out_of_bag_voters(forest, trees, tables, target)
+        detailed, matrix = trees.build(True), _traced(trees).table(tables).native
     chosen = _choose(forest, table.n_columns, table, feature_names, features)
     weights = np.ones(table.n_rows) if weights is None else weights / weights.max()
-    residuals = target_columns(forest, target)
+    residuals = target_columns(trees.owner, target)
     residuals = (residuals - np.average(residuals, axis=0, weights=weights)) * weights[:, None]
     masses = np.array([weights @ row for row in voters])
     if not masses.any():
@@ -156,7 +164,7 @@ def oob_impurity_importance(
     by_tree = credits.T / np.where(masses > 0, masses, np.nan)
     return Importances(
         feature_names=chosen.names,
-        importances=_sum_groups(by_tree[trees.inputs.sources.argsort()], chosen),
+        importances=_sum_groups(_by_source(trees, by_tree, table.n_columns), chosen),
         method="oob_impurity_importance",
         over="trees",
         uncertainty=_NO_INTERVAL,
@@ -164,6 +172,28 @@ def oob_impurity_importance(
         title="Out-of-bag impurity importance",
         notes=(BIAS_NOTE,) * (trees.bag_groups() is None and row_order(table, target).is_alike),
     )
+
+
+def _traced(trees: Trees) -> Inputs:
+    if steps := list(trees.inputs.mixed.values()):
+        raise Unreadable(f"the step {steps[0]} isn't known to work column by column")
+    return trees.inputs
+
+
+def _by_source(trees: Trees, by_input: Floats, n_columns: int) -> Floats:
+    totals = sum_by(_traced(trees).sources, by_input)
+    return np.pad(totals, ((0, n_columns - len(totals)), (0, 0)))
+
+
+def _shares_of_gain(trees: Trees, model: Any) -> Floats:
+    """The user's columns by trees, with a mean total of 1."""
+    with unreadable_on_error(unreadable_state(model)):
+        gains = trees.gains().T
+    inputs = trees.inputs
+    while inputs.before:
+        inputs = inputs.before
+    totals = gains.sum(axis=0) if trees.averaged else gains.sum() / gains.shape[1]
+    return _by_source(trees, gains / np.where(totals, totals, 1), len(inputs.sources))
 
 
 def _choose(

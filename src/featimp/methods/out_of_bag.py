@@ -11,11 +11,11 @@ from featimp.errors import FeatureImportanceError
 from featimp.inputs.features import FeatureChoice
 from featimp.inputs.order import row_order
 from featimp.inputs.vectors import as_codes, as_target
-from featimp.methods.bags import BIAS_NOTE, require_whole_clusters
+from featimp.methods.bags import BIAS_NOTE, out_of_bag_voters, require_whole_clusters
 from featimp.methods.permutation import shuffle_fitted
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
 from featimp.methods.study import Repeats, Shuffling, Study
-from featimp.readers.forests import trees_of
+from featimp.readers.forests import bag_of
 from featimp.results.importances import Importances
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
@@ -52,8 +52,8 @@ def oob_permutation_importance(
     Parameters
     ----------
     forest : fitted forest
-        featimp's, scikit-learn's or imbalanced-learn's, fitted with a bootstrap on exactly `X` and
-        `y`.
+        A random forest or a bag of trees, alone or in a pipeline or search, that drew its rows
+        from exactly `X` and `y`.
     X : array, list of rows, frame or sparse matrix
     y : array-like
         A value, or a row of outputs, for each row of X.
@@ -105,9 +105,8 @@ def oob_permutation_importance(
     ).in_model_order()
     n_rows = problem.table.n_rows
     shuffling = Shuffling(n_repeats, as_codes(within, n_rows, "within"), conditional, "compiled")
-    with trees_of(forest, "forest", problem.table) as trees:
-        assert trees.out_of_bag is not None
-        voters = trees.out_of_bag(problem.table, as_target(y, n_rows))
+    with bag_of(forest, problem.table) as trees:
+        voters = out_of_bag_voters(forest, trees, {None: problem.table}, as_target(y, n_rows))
     rows = np.flatnonzero(voters.any(axis=0))
     if not rows.size:
         raise FeatureImportanceError("forest must leave some rows out of bag, got none")

@@ -140,7 +140,7 @@ def sage_importance(
             scorer.name,
             evaluator.engine,
             evaluator.reason,
-            f"share of the gain in {plain_name(scorer.name)}",
+            f"part of the improvement in {plain_name(scorer.name)}",
             "SAGE importance",
         )
     return problem.package(results)

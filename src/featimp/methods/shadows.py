@@ -16,6 +16,7 @@ from featimp.inputs.features import column_names
 from featimp.inputs.order import row_order
 from featimp.inputs.table import FrameTable, SparseTable, Table, as_table
 from featimp.methods.fitting import unfitted
+from featimp.methods.impurity import mean_decrease_impurity
 from featimp.models.parts import Inputs, Unreadable
 from featimp.readers.column_settings import for_copies
 from featimp.readers.identity import kind_of
@@ -137,6 +138,8 @@ def _with_shadows(table: Table, blocks: list[Indices], n_real: int, orders: Iter
 def _importances(model: Any, X: Any) -> Floats:
     if (importances := getattr(model, "feature_importances_", None)) is not None:
         return np.asarray(importances, dtype=np.float64)
+    if kind_of(model).startswith("sklearn.HistGradientBoosting"):
+        return mean_decrease_impurity(model).importances_mean
     if not hasattr(model, "coef_"):
         raise FeatureImportanceError(
             "estimator must have feature_importances_ or coef_ once fitted, "

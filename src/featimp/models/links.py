@@ -153,3 +153,8 @@ def inverse_link(loss: Any) -> Function:
 def averaged(model: Any, trees: Trees) -> Model:
     """For trees whose leaves hold predictions or probabilities themselves."""
     return classifier(model, trees, identity, cut=0.5) if trees.are_shares else {"predict": trees}
+
+
+def telling_outputs(method: str, outputs: Array) -> Array:
+    """Of two probabilities, the first says nothing more."""
+    return second_of_two(outputs) if method == "predict_proba" else outputs

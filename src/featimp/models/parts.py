@@ -76,8 +76,14 @@ class Trees:
     absent: float = 0.0  # the value of a cell that a sparse table doesn't store
     combinations: tuple[Combination, ...] = ()  # inputs with several sources
     quick_gains: Callable[[], Floats] | None = None  # as `gains`, without building
-    out_of_bag: Callable[[Table, Array], Mask] | None = None  # from X and y to trees by rows
+    # From the table that the forest itself takes, and y, to trees by rows.
+    out_of_bag: Callable[[Table, Array], Mask] | None = None
+    owner: Any = None  # of the bags
     bag_groups: Callable[[], Indices | None] = lambda: None  # by row, if the bags drew them whole
+
+    def voters(self, tables: "dict[Inputs | None, Table]", y: Array) -> Mask:
+        assert self.out_of_bag is not None and self.inputs.before is not None
+        return self.out_of_bag(self.inputs.before.table(tables), y)
 
     def gains(self) -> Floats:
         """Trees by inputs, each tree's in its own unit."""

@@ -39,7 +39,7 @@ def wrong_data() -> FeatureImportanceError:
 def training_targets(forest: Any, y: Array) -> Floats:
     if not is_classifier(forest):
         return as_outputs(y)
-    if forest.n_outputs_ > 1 or y.size != len(y):
+    if getattr(forest, "n_outputs_", 1) > 1 or y.size != len(y):
         raise FeatureImportanceError("y must be one column of classes, got several outputs")
     return class_numbers(y, forest.classes_)
 
@@ -65,11 +65,26 @@ def sklearn_out_of_bag(forest: Any, table: Table, y: Array) -> Mask:
     for index, drawn in enumerate(_drawn_rows(forest)):
         counts = np.bincount(drawn, minlength=n_rows)
         if len(counts) > n_rows or (
-            index < _CHECKED_TREES and not _grew_on(forest, index, matrix, outputs, counts)
+            index < _CHECKED_TREES
+            and not _grew_on(forest, forest.estimators_[index], matrix, outputs, counts)
         ):
             raise wrong_data()
         mask[index] = counts == 0
     return mask
+
+
+def bagging_out_of_bag(bag: Any, table: Table, y: Array) -> Mask:
+    """The same for scikit-learn's bagging of trees, which may each have some of the columns."""
+    with unreadable_on_error(f"featimp can't tell which rows this {type(bag).__name__} drew"):
+        n_rows, draws = bag._n_samples, bag.estimators_samples_
+    require_bags(bag, table, n_rows * (bag.bootstrap or len(draws[0]) < n_rows))
+    matrix, outputs = table.numbers().astype(np.float32), target_columns(bag, y)
+    counts = [np.bincount(drawn, minlength=n_rows) for drawn in draws]
+    checked = zip(bag.estimators_[:_CHECKED_TREES], bag.estimators_features_, counts, strict=False)
+    for member, columns, own in checked:
+        if not _grew_on(member, member, matrix[:, columns], outputs, own):
+            raise wrong_data()
+    return np.array([own == 0 for own in counts], np.uint8)
 
 
 def _drawn_rows(forest: Any) -> Iterator[Array]:
@@ -86,9 +101,8 @@ def _drawn_rows(forest: Any) -> Iterator[Array]:
         yield kept
 
 
-def _grew_on(forest: Any, index: int, matrix: Any, outputs: Floats, counts: Array) -> bool:
+def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Array) -> bool:
     """Whether the drawn rows fill the tree's leaves as its training rows did."""
-    member = forest.estimators_[index]
     tree, values = member.tree_, member.tree_.value.reshape(member.tree_.node_count, -1)
     is_leaf = tree.children_left < 0
     reached = member.apply(matrix, check_input=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from featimp import _core
-from featimp.arrays import Array, Indices
+from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table
 from featimp.models import links
@@ -32,7 +32,7 @@ _MAX_NODES = 1 << 24
 
 # Field numbers in the FlatBuffers tables of the .cbm format.
 _MODEL_TREES = 1
-_TREE_SPLITS, _TREE_SIZES, _STEP_NODES, _NODE_LEAVES = 1, 2, 10, 11
+_TREE_SPLITS, _TREE_SIZES, _LEAF_WEIGHTS, _STEP_NODES, _NODE_LEAVES = 1, 2, 9, 10, 11
 
 
 @reads(WRAPPERS)
@@ -66,7 +66,7 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
     nodes = Nodes(sizes, feature, threshold, left, right, leaves[leaf], gaps, None)
 
     def build(detailed: bool) -> _core.Forest:
-        cover = booster.get_leaf_weights()[leaf] if detailed else None
+        cover = dump.vector(_LEAF_WEIGHTS, "<f8")[leaf] if detailed else None
         trees = nodes.trees(np.zeros_like(sizes), None, cover)
         return _core.Forest(trees, width, np.zeros(leaves.shape[1]))
 
@@ -80,12 +80,20 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
                 categories.encode(table if columns is None else table.take_columns(columns))
             )
 
+    def gains() -> Floats:
+        """CatBoost keeps none, and has this measure of its own in their place."""
+        changes = booster.get_feature_importance(type="PredictionValuesChange")
+        return np.pad(changes, (0, width - len(names)))[None]
+
     columns = _columns(names, inputs.labels or [])
-    raw: Part = Trees(encoded(model, inputs, encode, columns), build)
+    raw: Part = Trees(encoded(model, inputs, encode, columns), build, quick_gains=gains)
     if categories:
         behind = categories.columns if columns is None else columns[categories.columns]
         raw = Trees(
-            inputs.then(with_categories, behind), build, combinations=categories.combinations
+            inputs.then(with_categories, behind),
+            build,
+            combinations=categories.combinations,
+            quick_gains=gains,
         )
     scale, bias = booster.get_scale_and_bias()
     if scale != 1 or np.any(bias):

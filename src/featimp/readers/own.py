@@ -10,6 +10,7 @@ from featimp.arrays import Array, Indices, Mask
 from featimp.inputs.table import Table, as_table
 from featimp.models import links
 from featimp.models.parts import Inputs, Model, Trees
+from featimp.readers import catboost
 from featimp.readers.bags import require_bags, training_targets, wrong_data
 from featimp.readers.families import reads
 from featimp.readers.identity import kind_of, kinds
@@ -33,6 +34,7 @@ def read_own(model: Any, inputs: Inputs) -> Model:
         True,
         is_classifier(model),
         out_of_bag=bags,
+        owner=model,
         bag_groups=partial(_bag_groups, model),
     )
     return links.averaged(model, trees)
@@ -41,7 +43,10 @@ def read_own(model: Any, inputs: Inputs) -> Model:
 def fitted_labels(model: Any) -> Any:
     """The names of any model's columns, or None. Ours keep those that aren't text too."""
     is_ours = kind_of(model) in MODELS
-    return model._encoding.labels if is_ours else getattr(model, "feature_names_in_", None)
+    names = model._encoding.labels if is_ours else getattr(model, "feature_names_in_", None)
+    if names is None and kind_of(model).startswith("catboost."):
+        names = catboost.describe(model)[2]
+    return None if names is None else list(names)
 
 
 def _bag_groups(model: Any) -> Indices | None:

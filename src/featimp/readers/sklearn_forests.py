@@ -14,7 +14,7 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Inputs, Model, Trees, Unreadable
-from featimp.readers.bags import sklearn_out_of_bag
+from featimp.readers.bags import bagging_out_of_bag, sklearn_out_of_bag
 from featimp.readers.encoding import as_numbers, encoded, validated
 from featimp.readers.families import reads
 from featimp.readers.identity import distinct, kind_of, kinds, replaced_method, require_original
@@ -53,7 +53,7 @@ def read_forest(model: Any, inputs: Inputs) -> Model:
 
     trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
     bags = partial(sklearn_out_of_bag, model)
-    return links.averaged(model, replace(trees, quick_gains=gains, out_of_bag=bags))
+    return links.averaged(model, replace(trees, quick_gains=gains, out_of_bag=bags, owner=model))
 
 
 def read_bagged_trees(model: Any, inputs: Inputs) -> Model:
@@ -73,7 +73,9 @@ def read_bagged_trees(model: Any, inputs: Inputs) -> Model:
         return validated(model, np.float32, table, ensure_all_finite=not allows_nan or "allow-nan")
 
     trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
-    return links.averaged(model, trees)
+    return links.averaged(
+        model, replace(trees, out_of_bag=partial(bagging_out_of_bag, model), owner=model)
+    )
 
 
 def are_plain_trees(members: Sequence[Any]) -> bool:

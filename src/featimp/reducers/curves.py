@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from featimp.arrays import Array, Floats, Positions
 from featimp.evaluators.predictor import Predictor
+from featimp.evaluators.steps import StepEvaluator, lone_walk
 from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.reducers.drops import MAX_LANES, MAX_ROW_CELLS
@@ -26,7 +27,7 @@ class Piece:
     first: int
 
 
-# Calls `consume(work(predictor, piece))` for each piece: run(work, pieces, consume).
+# Calls `consume(work(shared, task))` for each task: run(work, shared, tasks, consume).
 Run: TypeAlias = Callable[..., None]
 
 
@@ -45,8 +46,9 @@ def _pieces(
 
 def _outputs(predictor: Predictor, piece: Piece) -> tuple[Array, Array]:
     both = predictor.for_group((piece.columns[0],)).respond(piece.tile)[predictor.method]
-    pick = links.second_of_two if predictor.method == "predict_proba" else links.identity
-    return pick(both[0]), pick(both[1])
+    return links.telling_outputs(predictor.method, both[0]), links.telling_outputs(
+        predictor.method, both[1]
+    )
 
 
 def _at_points(shares: Floats | None, predictor: Predictor, piece: Piece) -> tuple[Piece, Array]:
@@ -62,6 +64,8 @@ def curves_on_grids(
 ) -> dict[int, Floats]:
     """By column: outputs by rows by points; with `shares`, their mean as a single row. The
     predictor's table has the grids' rows after its first `n_rows`."""
+    if shares is not None and lone_walk(predictor.evaluator) and not predictor.evaluator.mixed:
+        return _mean_steps(predictor, grids, shares, run)
     pieces: list[Piece] = []
     for lanes in slices(max(len(grid.rows) for grid in grids.values()), MAX_LANES):
         by_count: dict[int, list[int]] = {}
@@ -86,7 +90,50 @@ def curves_on_grids(
             target = curves[column][:, rows, piece.first : piece.first + values.shape[2]]
             target += values[:, :, : target.shape[2]]
 
-    run(partial(_at_points, shares), pieces, consume)
+    run(partial(_at_points, shares), predictor, pieces, consume)
+    return curves
+
+
+class _Steps:
+    """Trees give a row's whole curve at once, as a step function. A copy prepares again."""
+
+    def __init__(self, predictor: Predictor, columns: list[int], shares: Floats) -> None:
+        self._given = self._predictor, _, self._shares = predictor, columns, shares
+        group_of = group_numbers(predictor.table.n_columns, [(column,) for column in columns])
+        self.evaluator = StepEvaluator(predictor.evaluator, group_of, len(shares))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Steps, self._given
+
+    def sums(self, rows: slice) -> tuple[Floats, Floats]:
+        """By output: the rows' own weighted sum, and by level the jumps in their sum."""
+        steps, method = self.evaluator.respond(rows), self._predictor.method
+        own, found = (links.telling_outputs(method, each) for each in steps.responses[method])
+        counts, n_levels = np.diff(steps.bounds), len(self.evaluator.levels.rows)
+        changes = np.subtract(found, own.repeat(counts, axis=0), dtype=np.float64)
+        changes *= self._shares[rows].repeat(counts)[:, None]
+        starts, ends = steps.spans.T[1:].astype(np.int64)
+        jumps = [
+            np.bincount(starts, each, n_levels) - np.bincount(ends, each, n_levels)
+            for each in changes.T
+        ]
+        return np.einsum("r,ro->o", self._shares[rows], own), np.array(jumps)
+
+
+def _mean_steps(
+    predictor: Predictor, grids: dict[int, Grid], shares: Floats, run: Run
+) -> dict[int, Floats]:
+    steps, totals = _Steps(predictor, list(grids), shares), [np.zeros(()), np.zeros(())]
+
+    def consume(done: tuple[Floats, Floats]) -> None:
+        totals[:] = map(np.add, totals, done)
+
+    run(_Steps.sums, steps, steps.evaluator.tiles(len(shares)), consume)
+    curves, levels = {}, steps.evaluator.levels
+    for group, (column, grid) in enumerate(grids.items()):
+        by_level = totals[1][:, levels.starts[group] : levels.starts[group + 1]].cumsum(axis=1)
+        at_points = by_level[:, levels.of_row[group][: len(grid.rows)]]
+        curves[column] = (totals[0][:, None] + at_points)[:, None]
     return curves
 
 
@@ -152,5 +199,5 @@ def accumulated_curves(
                 weights = (2 * side - 1) * each.shares[rows, None]
                 np.add.at(total, each.steps[side, rows], weights * changes)
 
-    run(_changes, list(_pieces(predictor, list(neighbours), donors, 0)), consume)
+    run(_changes, predictor, list(_pieces(predictor, list(neighbours), donors, 0)), consume)
     return {column: neighbours[column].curve(total)[:, None] for column, total in sums.items()}

@@ -45,7 +45,7 @@ def _one_pass(job: Job, groups: list[Group]) -> list[Drops]:
             own_parts[method].append(own)
         job.advance(len(groups) * (len(steps.bounds) - 1) / n_rows)
 
-    run_tasks(work, evaluator.tiles(), consume, thread_count(None))
+    run_tasks(work, evaluator.tiles(n_rows), consume, thread_count(None))
 
     results = []
     for metric in metrics:

@@ -126,7 +126,7 @@ def _shuffled(
     by_column = {c: rows for at, rows in zip(which, donors, strict=True) for c in groups[at]}
     X = table.borrow(table, by_column).native
     found = call(predictor.model, predictor.method, None, X, table.n_rows)
-    return links.second_of_two(found) if predictor.method == "predict_proba" else found
+    return links.telling_outputs(predictor.method, found)
 
 
 def _mean_square(changes: Array, shares: Floats) -> Floats:

@@ -8,9 +8,10 @@ from featimp.arrays import Array, Matrix
 
 
 class Levels:
-    """The distinct values of each group, in order, with one more level that ends each group."""
+    """The distinct values of each group, in order, with one more level that ends each group.
+    The values are those of a table's rows from `first_row` on."""
 
-    def __init__(self, by_group: Iterable[Matrix]) -> None:
+    def __init__(self, by_group: Iterable[Matrix], first_row: int) -> None:
         rows, shares, self.of_row = [], [], []
         for values in by_group:
             order, is_new = _sort_rows(values)
@@ -19,7 +20,7 @@ class Levels:
             firsts = np.flatnonzero(is_new)
             rows.append(np.append(order[firsts], 0))
             shares.append(np.append(firsts / len(values), 1))
-        self.rows = np.concatenate(rows).astype(np.int32)
+        self.rows = (np.concatenate(rows) + first_row).astype(np.int32)
         self.share_below = np.concatenate(shares)
         self.starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
 

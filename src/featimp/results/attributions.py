@@ -10,7 +10,7 @@ from featimp.arrays import Array, Floats, Matrix
 from featimp.errors import FeatureImportanceError
 from featimp.results.importances import Frame, FrameLibrary, Importances, as_frame
 from featimp.results.saving import Provenance, Saved
-from featimp.results.view import choose_output, optional_matplotlib
+from featimp.results.view import choose_output, of_output, optional_matplotlib
 
 if TYPE_CHECKING:
     import shap
@@ -154,7 +154,7 @@ class Attributions(Saved):
         at = choose_output(self.output_names, output, self.unit == "probability")
         if at is None:
             return self
-        unit = f"{self.unit} of {self.output_names[at]}"
+        unit = of_output(self.unit, self.output_names[at])
         one = {"values": self.values[..., at], "base_values": self.base_values[:, at]}
         return replace(self, **one, stderr=None, unit=unit, output_names=[])  # type: ignore[arg-type]
 

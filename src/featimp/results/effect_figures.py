@@ -18,7 +18,7 @@ from featimp.results.canvas import (
     new_figure,
 )
 from featimp.results.lettering import PLAIN_TEXT, wrap
-from featimp.results.view import BLUE, check_top, choose_output, point_name, ranking
+from featimp.results.view import BLUE, check_top, choose_output, of_output, point_name, ranking
 
 if TYPE_CHECKING:
     from featimp.results.effects import Effect, Effects
@@ -36,7 +36,7 @@ def plot_effects(effects: "Effects", features: Any, top: int | None, output: Any
     n_rows = -(-len(shown) // n_columns)
     size = 0.8 + 3.3 * n_columns, 0.5 + 2.9 * n_rows
     figure, axes = new_figure(n_rows, n_columns, figsize=size, sharey=True, layout="constrained")
-    unit = effects.unit if one is None else f"{effects.unit} of {effects.output_names[one]}"
+    unit = effects.unit if one is None else of_output(effects.unit, effects.output_names[one])
     unit = f"change in {unit}" if effects.kind == "accumulated" else unit
     for place, (ax, effect) in enumerate(zip(axes, shown, strict=False)):
         _draw(ax, effect, outputs)
@@ -46,6 +46,7 @@ def plot_effects(effects: "Effects", features: Any, top: int | None, output: Any
         ax.remove()
     if len(outputs) > 1:
         legend(figure, [f"C{at}" for at in outputs], effects.output_names)
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.08)
     figure.suptitle(effects._title, size=TITLE_SIZE, weight="bold")
     figure.supxlabel("Grey bars show where the rows are.", size=NOTE_SIZE, color=GREY)
     return figure
@@ -57,8 +58,9 @@ def _draw(ax: Axes, effect: "Effect", outputs: list[int]) -> None:
     if is_levels:
         kept = np.sort(ranking(effect.shares)[:_MOST_LEVELS])
         places = np.arange(len(kept), dtype=np.float64)
-        labels = [wrap(point_name(point), 22) for point in effect.grid[kept]]
+        labels = [wrap(point_name(point), 40) for point in effect.grid[kept]]
         slant: Any = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 28 else {}
+        ax.set_xlim(-0.5, len(kept) - 0.5)
         ax.set_xticks(places, labels, **slant, **PLAIN_TEXT)
     else:
         points = effect.grid[~is_gap]

@@ -151,3 +151,11 @@ def point_name(point: Any) -> str:
     if isinstance(point, float):  # whole numbers may be years or codes, which take no commas
         return f"{point:z.0f}" if point.is_integer() and abs(point) < 1e4 else short_number(point)
     return str(point)
+
+
+def of_output(unit: str, label: Any) -> str:
+    """A number is called a class or an output, so that "probability of 1" isn't read as one."""
+    text = point_name(label)
+    if text.lstrip("-").replace(".", "", 1).isdigit():
+        text = f"{'class' if unit.startswith(('prob', 'log-', 'decision')) else 'output'} {text}"
+    return f"{unit} of {text}"

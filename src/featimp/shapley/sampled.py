@@ -1,6 +1,7 @@
 """The values of any model, from sampled orders of the players."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class SampledValues:
         turns = np.random.default_rng(seed).permuted(turns, axis=1)
         self._turns = np.stack([turns, n_players + 1 - turns], axis=1).reshape(-1, n_players)
         self._turns = self._turns.astype(np.int32)
-        self._pick = links.second_of_two if predictor.method == "predict_proba" else links.identity
+        self._pick = partial(links.telling_outputs, predictor.method)
         self.evaluator = replace(predictor, table=background).for_any_columns
         self.base: Floats = self._pick(mean_output(self.evaluator, np.arange(background.n_rows)))
 

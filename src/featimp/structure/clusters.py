@@ -5,20 +5,18 @@ from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 from scipy.cluster import hierarchy, vq
 from scipy.spatial.distance import squareform
 from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_random_state
 
-from featimp.arrays import Array, Floats, Indices, Matrix, Seed
+from featimp.arrays import Array, Floats, Indices, Seed
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.encoding import Encoding
 from featimp.inputs.features import column_names
-from featimp.inputs.table import Table, as_table
+from featimp.inputs.table import as_table
 from featimp.inputs.vectors import is_count
-from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
+from featimp.structure.association import distances, ordered_values
 
 # The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
 CUTS = np.linspace(0.95, 0.3, 14)
@@ -37,7 +35,8 @@ def cluster_features(
     """Group correlated columns, for the `features=` argument of the importance methods.
 
     Likeness is the absolute Spearman correlation, over the rows where both columns have a value.
-    A column that has none (constant, text or categories) is a group of its own.
+    For text and categories it is Cramér's V, or beside numbers the correlation ratio of their
+    ranks, less what chance gives. A constant column or an identifier is a group of its own.
 
     Parameters
     ----------
@@ -80,11 +79,11 @@ def cluster_features(
     if n_clusters is not None and not is_count(n_clusters):
         raise FeatureImportanceError(f"n_clusters must be a positive integer, got {n_clusters!r}")
 
-    matrix = _ordered_values(table)
+    matrix, is_category = ordered_values(table)
     varying = np.flatnonzero(np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
     labels = -1 - np.arange(table.n_columns)
     if len(varying) > 1:
-        distance = _distances(matrix[:, varying])
+        distance = distances(matrix[:, varying], is_category[varying])
         if method == "onc" and (len(varying) > 2 or n_clusters):
             labels[varying] = _onc(distance, n_clusters, random_state)
         else:
@@ -102,24 +101,6 @@ def cluster_features(
 
 def _group_name(group: list[int], names: list[str]) -> str:
     return names[group[0]] + (f" + {len(group) - 1} more" if len(group) > 1 else "")
-
-
-def _ordered_values(table: Table) -> Matrix:
-    """Numbers in the order of each column's values; zeros for a column that has no order."""
-    encoding, matrix = Encoding.learn(table, parses_text=False)
-    if encoding.levels:
-        matrix[:, list(encoding.levels)] = 0
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
-
-
-def _distances(matrix: Matrix) -> Floats:
-    """1 - |correlation|, rounded so that exact copies coincide."""
-    distance = correlation_matrix(standardise(rank_columns(matrix)))
-    np.abs(distance, out=distance)
-    np.subtract(1, distance, out=distance)
-    distance.round(12, out=distance).clip(0, 1, out=distance)
-    np.fill_diagonal(distance, 0)
-    return distance
 
 
 def _hierarchical(distance: Floats, n_clusters: int | None) -> Array:

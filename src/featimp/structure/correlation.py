@@ -34,12 +34,16 @@ def _by_columns(
     return out
 
 
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise FeatureImportanceError(
+            f"X may have {MAX_COLUMNS} columns at most here, got {n_columns}"
+        )
+
+
 def correlation_matrix(standard: Floats) -> Floats:
     """Pearson correlations over the rows that each pair shares; 0 where they are undefined."""
-    if standard.shape[1] > MAX_COLUMNS:
-        raise FeatureImportanceError(
-            f"X may have {MAX_COLUMNS} columns at most here, got {standard.shape[1]}"
-        )
+    check_width(standard.shape[1])
     gaps = np.isnan(standard)
     if not gaps.any():
         products = standard.T @ standard

@@ -1,0 +1,39 @@
+"""Backward elimination beside RFECV, with the same folds and as many rounds."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sklearn import ensemble
+from sklearn.feature_selection import RFECV
+from sklearn.metrics import brier_score_loss
+from sklearn.model_selection import StratifiedKFold
+
+import featimp
+from bench import forests
+from bench.harness import Row, clock
+from bench.workloads import Workload
+
+
+def race(name: str, data: Workload) -> Iterator[Row]:
+    cv = StratifiedKFold(3)
+    selector = featimp.BackwardSelector(data.estimator(featimp), cv=cv, random_state=0)
+    ours = clock(partial(selector.fit, data.X, data.y))
+    n_rounds, coded = len(selector.cv_results_["n_features"]), forests.coded(data)
+    step = -(-(data.X.shape[1] - 1) // (n_rounds - 1))
+    peer = RFECV(data.estimator(ensemble), step=step, cv=cv, scoring="neg_brier_score")
+    theirs = clock(partial(peer.fit, coded.X, coded.y))
+    notes = [f"{n_rounds} sizes beside {len(peer.cv_results_['n_features'])}"]
+    for each, table in ((selector, data), (peer, coded)):
+        model = data.estimator(featimp).fit(each.transform(table.X), data.y)
+        error = brier_score_loss(
+            data.y_test, model.predict_proba(each.transform(table.X_test))[:, 1]
+        )
+        notes.append(f"{each.support_.sum()} features with a Brier error of {error:.4f}")
+    yield Row(
+        f"backward selection, {name}",
+        "RFECV",
+        ours.seconds,
+        theirs.seconds,
+        10,
+        notes="; ".join(notes),
+    )

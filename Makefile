@@ -12,7 +12,7 @@ SOURCES := pyproject.toml meson.build meson.options \
 .PHONY: demo test lint sanitize clean
 
 demo: $(VENV)/package $(VENV)/extra-plot
-	$(BIN)/python examples/quickstart.py docs/importance.png
+	$(BIN)/python examples/quickstart.py docs/importance.png report.html
 
 test: $(VENV)/package $(VENV)/extra-test
 	$(BIN)/python -m pytest $(PYTEST_ARGS)

@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from sklearn.metrics import check_scoring, make_scorer
 
 import featimp
-from bench import selection
+from bench import selection, shares
 from bench.rows import CASES, NOISE, SIGNAL, Case, Sample, draw
 from featimp.arrays import Floats
 
@@ -199,15 +199,15 @@ PARTS = ["held-out", "within", "scorers", "folds", "weak", "drop-column", "out-o
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    every = [*PARTS, *selection.PARTS]
+    every = [*PARTS, *selection.PARTS, *shares.PARTS]
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(every)}; all by default")
     parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(every):
         parser.error(f"unknown parts {sorted(unknown)}")
     for part in options.parts or every:
-        if part in selection.PARTS:
-            selection.report(part, options.runs)
+        if part not in PARTS:
+            (selection if part in selection.PARTS else shares).report(part, options.runs)
             continue
         print(f"{part:48} cover   noise   false   found  at .001   none")
         jobs = list(cells(part))

@@ -13,13 +13,18 @@ from bench import forests
 from bench.harness import Row, clock
 from bench.workloads import Workload
 
+MOST_ROUNDS = 16
+
 
 def race(name: str, data: Workload) -> Iterator[Row]:
     cv = StratifiedKFold(3)
     selector = featimp.BackwardSelector(data.estimator(featimp), cv=cv, random_state=0)
-    ours = clock(partial(selector.fit, data.X, data.y))
-    n_rounds, coded = len(selector.cv_results_["n_features"]), forests.coded(data)
-    step = -(-(data.X.shape[1] - 1) // (n_rounds - 1))
+    # RFECV drops a fixed number a round, so only some counts of rounds are open to both.
+    n_columns, coded = data.X.shape[1], forests.coded(data)
+    steps = {-(-(n_columns - 1) // step) + 1: step for step in range(n_columns, 0, -1)}
+    while (n_rounds := len(selector._sizes(n_columns))) not in steps or n_rounds > MOST_ROUNDS:
+        selector.step += 0.01
+    ours, step = clock(partial(selector.fit, data.X, data.y)), steps[n_rounds]
     peer = RFECV(data.estimator(ensemble), step=step, cv=cv, scoring="neg_brier_score")
     theirs = clock(partial(peer.fit, coded.X, coded.y))
     notes = [f"{n_rounds} sizes beside {len(peer.cv_results_['n_features'])}"]

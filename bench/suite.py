@@ -77,6 +77,21 @@ class Methods(Brief):
     def time_boruta(self) -> None:
         featimp.BorutaSelector(max_iter=5, random_state=0).fit(*self.train)
 
+    def time_shap_values(self) -> None:
+        featimp.shap_values(self.model, self.data.X_test[:500])
+
+    def time_sage(self) -> None:
+        featimp.sage_importance(self.model, self.data.X_test[:500], self.data.y_test[:500])
+
+    def time_effects(self) -> None:
+        featimp.feature_effects(self.model, self.data.X_test)
+
+    def time_interactions(self) -> None:
+        featimp.interaction_importance(self.model, self.data.X_test)
+
+    def time_report(self) -> None:
+        featimp.report(self.model, self.data.X_test, self.data.y_test, by="class").to_html()
+
     def time_cluster_features(self) -> None:
         featimp.cluster_features(self.train[0])
 

@@ -1,6 +1,7 @@
 """Rank what predicts the progress of diabetes, in three ways.
 
-Run `python examples/quickstart.py`, and add a file name to save a figure (needs Matplotlib).
+Run `python examples/quickstart.py`, and add file names to save a figure (needs Matplotlib)
+and a report.
 The table is from Efron, Hastie, Johnstone and Tibshirani (2004), and comes with scikit-learn.
 """
 
@@ -45,3 +46,11 @@ print("Rated by MDI, but not confirmed on held-out rows:", ", ".join(comparison.
 if len(sys.argv) > 1:
     comparison.plot().savefig(sys.argv[1], dpi=150)
     print("Saved", sys.argv[1])
+if len(sys.argv) > 2:
+    sexes = np.where(X_test[:, 1] == 1, "sex 1", "sex 2")
+    title = "What predicts the progress of diabetes"
+    page = featimp.report(
+        forest, X_test, y_test, by=sexes, title=title, feature_names=names, random_state=0
+    )
+    page.save(sys.argv[2])
+    print("Saved", sys.argv[2])

@@ -82,10 +82,11 @@ def test_other_examples_run(example):
 
 
 def test_quickstart_prints_three_rankings_and_saves_the_figure():
-    run = run_example(QUICKSTART, "figure.png")
+    run = run_example(QUICKSTART, "figure.png", "report.html")
     rankings = re.findall(r"feature\n.*  (.+)\n.*  (.+)\n", run.stdout)
     assert [set(best) for best in rankings] == [{"body mass index", "triglycerides"}] * 3
     assert run.stderr == ""
+    assert "body mass index" in read(Path("report.html"))
     assert image.imread("figure.png").std() > 0
 
 

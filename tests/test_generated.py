@@ -17,3 +17,8 @@ def test_generated_draws_equal_scikit_learn(first):
 @pytest.mark.parametrize("first", range(1000, 33000, 1000))
 def test_many_generated_draws_equal_scikit_learn(first):
     assert_agree(range(first, first + 1000))
+
+
+@pytest.mark.parametrize("seed", [1613, 1922])
+def test_draws_that_are_close_calls(seed):
+    assert generated.disagreement(seed) == ""

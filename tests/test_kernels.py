@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from featimp import FeatureImportanceError, _core, kernels
+from featimp.shapley.trees import _gauss_rule
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,21 @@ def valid_calls():
     totals = np.zeros((3, 2))
     voters, truth = np.ones((1, 9), "u1"), y[:, None] * 1.0
     spans, sums = np.arange(9) + np.array([[0], [2]]), np.empty((forest.n_nodes, 2))
+    trees = _core.ShapleyTrees(forest, group_of, group_of, 0, _gauss_rule)
+    members, turns = donors.T[:3].copy(), np.int32([[1, 2, 3]] * 3)
+    pair_of = np.int32([[-1, 0, 1], [0, -1, 2], [1, 2, -1]])
+
+    def by_cover(*given):
+        return _core.shapley_by_cover(_core.ShapleyTrees(*given), 0, 1, X)
+
     return [
+        (by_cover, forest, group_of, group_of, 1, _gauss_rule),
+        (_core.shapley_by_cover, trees, 0, 1, X),
+        (_core.Background, trees, 0, 1, X),
+        (_core.shapley_by_background, _core.Background(trees, 0, 1, X), X),
+        (_core.walk_chains, forest, X, members, turns, np.empty((3, 4, 1, 2))),
+        (_core.add_interactions, forest, X, X[::-1], group_of, pair_of, np.zeros((9, 3, 2))),
+        (_core.mark_shared_paths, forest, group_of, np.zeros((3, 3), "u1")),
         (kernels.accuracy, y, y, weights),
         (kernels.f1, y, y, weights),
         (kernels.neg_log_loss, y, X / 3, weights),

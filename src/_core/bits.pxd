@@ -59,3 +59,8 @@ cdef extern from *:
     }
     """
     int32_t select "fi_select"(bint condition, int32_t yes, int32_t no) nogil
+
+
+cdef extern from *:
+    # No other pointer reaches the same memory, which lets a loop become vector instructions.
+    ctypedef double* sole_doubles "double* __restrict"

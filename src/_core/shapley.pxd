@@ -45,7 +45,3 @@ cdef struct Masks:
     uint32_t* places  # by class, in the table
     int32_t* table  # classes, or -1
     int table_bits
-
-cdef extern from *:
-    # No other pointer reaches the same memory, which lets a loop become vector instructions.
-    ctypedef double* sole_doubles "double* __restrict"

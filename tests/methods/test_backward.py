@@ -72,7 +72,7 @@ def test_no_fit_sees_a_folds_test_rows():
 
     X, y = two_of_six(60)
     BackwardSelector(Watched(), cv=[(np.arange(40), np.arange(40, 60))]).fit(X, y)
-    assert all(rows <= set(y[:40]) for rows in seen[6:]) and len(seen) == 6 + 11
+    assert all(rows <= set(y[:40]) for rows in seen[:11]) and seen[11] == set(y)
 
 
 def test_purged_folds_subjects_and_groups_of_columns():

@@ -9,7 +9,7 @@ import pytest
 from scipy import signal, sparse
 from sklearn import config_context, ensemble
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, KFold, cross_validate
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, cross_validate
 
 import featimp
 from featimp import FeatureImportanceError, mean_decrease_accuracy, permutation_importance
@@ -188,3 +188,15 @@ def test_a_copy_with_many_levels_is_not_moved():
     assert not permutation_importance(
         forest, frame, np.sin(level), conditional=True
     ).importances.any()
+
+
+def test_dates_as_groups_stay_in_runs():
+    rng, dates = np.random.default_rng(0), np.arange(200).repeat(5)
+    noise, y = rng.normal(size=(2, 200)).cumsum(axis=1)[:, dates] + 0.1 * rng.normal(size=(2, 1000))
+    X, rows = np.column_stack([noise, rng.normal(size=1000)]), rng.permutation(1000)
+    model = featimp.RandomForestRegressor(10, random_state=0)
+    found, expected = (
+        featimp.mean_decrease_accuracy(model, X[rows], y[rows], random_state=0, **options)
+        for options in ({"groups": dates[rows]}, {"cv": PredefinedSplit(dates[rows] // 40)})
+    )
+    np.testing.assert_array_equal(found.importances, expected.importances)

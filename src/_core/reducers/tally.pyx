@@ -3,6 +3,23 @@
 
 from cython cimport view
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from bits cimport sole_doubles
+
+
+cdef inline void add_lane(
+    const double* losses, Py_ssize_t stride, Py_ssize_t n_groups, sole_doubles totals,
+    sole_doubles given, sole_doubles received, sole_doubles squared,
+) noexcept nogil:
+    cdef Py_ssize_t group
+    cdef double loss
+    for group in range(n_groups):
+        loss = losses[group * stride]
+        totals[group] += loss
+        given[group] += loss
+        received[group] += loss
+        squared[group] += loss * loss
 
 
 def tally_losses(
@@ -18,32 +35,38 @@ def tally_losses(
     the row that received the value and the one that gave it. `squares[group]` gathers the losses'
     squares, and their products with their rows' `shares`."""
     cdef Py_ssize_t n_rows = losses.shape[0], n_groups = losses.shape[1], n_lanes = losses.shape[2]
-    cdef Py_ssize_t row, group, lane
-    cdef double received, squared, loss
-    cdef double* total
+    cdef Py_ssize_t row, group, lane, line
     cdef Arena arena = Arena()
-    cdef double** givers = <double**>arena.take(n_lanes, sizeof(double*))
-    cdef const double* cell
+    cdef double* by_lane = <double*>arena.take(n_groups, (n_lanes + 2) * sizeof(double))
+    cdef double* received = by_lane + n_groups * n_lanes
+    cdef double* squared = received + n_groups
+    cdef size_t later
     check_shape("totals", (totals.shape[0], totals.shape[1]), (n_groups, n_lanes))
     check_shape("credits", (credits.shape[1],), (n_groups,))
     check_shape("shares", (shares.shape[0],), (n_rows,))
     check_shape("squares", (squares.shape[0], squares.shape[1]), (n_groups, 2))
     check_donors(donors, n_lanes, first_row, n_rows, credits.shape[0])
     with nogil:
-        for row in range(n_rows if n_lanes and n_groups else 0):
+        for group in range(n_groups):
             for lane in range(n_lanes):
-                givers[lane] = &credits[donors[lane, row], 0]
+                by_lane[lane * n_groups + group] = totals[group, lane]
+        for row in range(n_rows if n_lanes and n_groups else 0):
+            memset(received, 0, 2 * n_groups * sizeof(double))
+            for lane in range(n_lanes):
+                later = <size_t>&credits[donors[lane, min(row + 2, n_rows - 1)], 0]
+                for line in range(min(n_groups // 8 + 1, 16)):
+                    prefetch(later + line * CACHE_LINE)
+                add_lane(
+                    &losses[row, 0, lane], n_lanes, n_groups, by_lane + lane * n_groups,
+                    &credits[donors[lane, row], 0], received, squared,
+                )
             for group in range(n_groups):
-                cell, total, received, squared = &losses[row, group, 0], &totals[group, 0], 0, 0
-                for lane in range(n_lanes):
-                    loss = cell[lane]
-                    total[lane] += loss
-                    givers[lane][group] += loss
-                    received += loss
-                    squared += loss * loss
-                credits[first_row + row, group] += received
-                squares[group, 0] += squared
-                squares[group, 1] += shares[row] * received
+                credits[first_row + row, group] += received[group]
+                squares[group, 0] += squared[group]
+                squares[group, 1] += shares[row] * received[group]
+        for group in range(n_groups):
+            for lane in range(n_lanes):
+                totals[group, lane] = by_lane[lane * n_groups + group]
 
 
 def tally_steps(

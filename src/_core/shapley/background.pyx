@@ -10,8 +10,8 @@ cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from bits cimport lowest_bit
-from shapley cimport Masks, Split, sole_doubles
+from bits cimport lowest_bit, sole_doubles
+from shapley cimport Masks, Split
 
 cdef enum:
     AHEAD = 16  # for a lone row, waiting for each leaf's memory would take most of the time

@@ -12,7 +12,8 @@ from cython cimport floating
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from shapley cimport Split, Strips, sole_doubles
+from bits cimport sole_doubles
+from shapley cimport Split, Strips
 
 cdef enum:
     FEW_ROWS = 8  # so many are quicker one by one than as a strip

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -26,7 +27,7 @@ from featimp.models.parts import (
     Part,
     Trees,
     leaves,
-    rough_leaves,
+    sensitivities,
 )
 from featimp.replacements.chains import Chains
 from featimp.replacements.tiles import Cases, Tile, unchanged
@@ -54,10 +55,11 @@ class Evaluator:
     ) -> None:
         self.model, self.tolerance, self.tables = model, tolerance, tables
         self.n_rows, self.n_columns = tables[None].n_rows, tables[None].n_columns
-        rough = {leaf for part in model.values() for leaf in rough_leaves(part)}
+        pairs = [pair for part in model.values() for pair in sensitivities(part)]
+        factors = dict(sorted(pairs, key=itemgetter(1)))  # each leaf's largest
         self.leaves: dict[Leaf, LeafEvaluator] = {}
         for leaf in dict.fromkeys(leaves(*model.values())):
-            table, allowed = leaf.inputs.table(tables), tolerance * (leaf not in rough)
+            table, allowed = leaf.inputs.table(tables), tolerance / factors[leaf]
             if isinstance(leaf, Trees):
                 walk = CombiningWalk if leaf.combinations else Walk
                 self.leaves[leaf] = walk(leaf, leaf.build(detailed), table.native, allowed, voters)
@@ -121,18 +123,22 @@ class Evaluator:
                 self._apply(each, outputs, close, is_exact) for each in part.members
             )
         inner = self._apply(part.inner, outputs, close, is_exact or part.is_rough)
-        if close is not None and part.cut is not None:
-            margin = sum(self.leaves[leaf].vote_margin for leaf in set(leaves(part)))
-            # Links and sums round too, where a leaf's own sums are exact.
-            if (
-                margin := margin
-                + (not isinstance(part.inner, Leaf)) * LINK_MARGIN[inner.dtype == "f4"]
-            ):
-                scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
-                close.append(_core.close_calls(scores, part.cut, margin))
+        if close is not None and (part.cut is not None or part.knots is not None):
+            close.append(self._close_calls(part, inner))
         return (to_the_bit(part.function) if is_exact or not self.tolerance else part.function)(
             inner
         )
+
+    def _close_calls(self, link: Link, inner: Array) -> Indices:
+        margin = sum(self.leaves[leaf].vote_margin for leaf in set(leaves(link)))
+        scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
+        if link.cut is None:
+            assert link.knots is not None
+            ends = (link.knots.searchsorted(scores[:, 0] + side * margin) for side in (-1, 1))
+            return np.flatnonzero(margin and np.subtract(*ends))
+        # Links and sums round too, where a leaf's own sums are exact.
+        margin += (not isinstance(link.inner, Leaf)) * LINK_MARGIN[inner.dtype == "f4"]
+        return _core.close_calls(scores, link.cut, margin) if margin else np.empty(0, np.int64)
 
     def _settle(self, method: Method, outputs: Outputs, locate: Locate) -> Array:
         """The responses, recomputed wherever rounding could have changed a score."""

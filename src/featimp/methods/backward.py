@@ -131,8 +131,7 @@ class BackwardSelector(Selector):
         members, sizes = [tuple(each.tolist()) for each in by_feature], self._sizes(len(by_feature))
         folds = Folds(problem, self.cv, groups, None, fit_params)
         runs = [Run(fold, members, sizes, seed + fold) for fold in range(len(folds.splits))]
-        runs = [Run(None, members, sizes, seed), *runs]
-        final, *by_fold = folds.map(eliminate, runs, self.n_jobs, self.progress)
+        by_fold = folds.map(eliminate, runs, self.n_jobs, self.progress)
 
         scores = np.column_stack([each.scores for each in by_fold])[::-1]
         found = summarise(scores, exact=False)
@@ -140,7 +139,9 @@ class BackwardSelector(Selector):
             raise FeatureImportanceError("scoring must give a number in some fold, got only NaN")
         best = np.nanargmax(found.mean)
         chosen = int(np.argmax(found.mean >= found.mean[best] - np.nan_to_num(found.stderr[best])))
-        self.ranking_ = np.maximum(len(sizes) - chosen - final.rounds, 0)[feature_of] + 1
+        last = Run(None, members, sizes[: len(sizes) - chosen], seed)
+        (final,) = folds.map(eliminate, [last], self.n_jobs, self.progress)
+        self.ranking_ = (len(last.sizes) - final.rounds)[feature_of] + 1
         self.support_ = self.ranking_ == 1
         self.n_features_, self.scoring_ = sizes[::-1][chosen], problem.scorers[0].name
         self.cv_results_ = {

@@ -16,7 +16,7 @@ from featimp.readers.forests import bag_of
 from featimp.runtime.progress import Advance
 from featimp.structure.association import distances, ordered_values
 
-RANKING_ROWS = 8_000  # times repeats: enough to rank by
+RANKING_ROWS, RANKING_SHUFFLES = 3_000, 8_000  # enough to rank by; the second is rows times repeats
 INNER_SHARE = 0.25
 LIKENESS_ROWS, LIKENESS_FEATURES = 1_000, 200
 
@@ -80,10 +80,10 @@ class _Ranker:
             if voters is None
             else np.flatnonzero(voters.any(axis=0))
         )
-        n_repeats = int(np.clip(RANKING_ROWS // len(rows), 1, 8))
+        n_repeats = min(8, RANKING_SHUFFLES // min(len(rows), RANKING_ROWS))
         study = Study(problem, Shuffling(n_repeats), self.generator, None, voters)
-        if len(rows) < problem.table.n_rows or len(rows) > 2 * RANKING_ROWS:
-            study = study.take(np.sort(self.generator.permutation(rows)[: 2 * RANKING_ROWS]))
+        if len(rows) < problem.table.n_rows or len(rows) > RANKING_ROWS:
+            study = study.take(np.sort(self.generator.permutation(rows)[:RANKING_ROWS]))
         # A model that can't lose columns has them all still, at constants.
         places = np.arange(self._folds.problem.table.n_columns)
         if problem.table.n_columns == len(columns):

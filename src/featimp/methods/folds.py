@@ -7,7 +7,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 
 from featimp.arrays import Floats, Indices
 from featimp.errors import EmptyInputError, FeatureImportanceError
@@ -45,13 +51,17 @@ class Folds:
         if fit_weight is not None:
             weights = None if fit_weight is False else as_weights(fit_weight, n_rows, "fit_weight")
         order = row_order(problem.table, problem.target.values)
-        self.problem, self.splits = problem, _checked_splits(cv, groups, problem, order)
+        _check_count(cv, n_rows)
+        as_codes(groups, n_rows, "groups")
         if groups is not None or any(isinstance(s.call, GroupScorer) for s in problem.scorers):
             self.dependence = problem.dependence(groups)
         elif isinstance(cv, PurgedSplitter):  # which knows the times, whatever the rows' order
             self.dependence = of_units(cv.time_order(), "times", True)
         else:
             self.dependence = from_order(order, n_rows)
+        if groups is not None and isinstance(cv, Integral | None) and self.dependence.is_serial:
+            cv = _runs_of_groups(self.dependence.groupings[0].labels, int(cv or 5))
+        self.problem, self.splits = problem, _checked_splits(cv, groups, problem, order)
         is_plain = getattr(type(estimator), "fit", None) in (TreeModel.fit, Ensemble.fit)
         self.is_ours = is_plain and not fit_params
         self._ranks: SharedRanks | None = None
@@ -96,14 +106,22 @@ class Folds:
         return with_rows
 
 
+def _check_count(cv: Any, n_rows: int) -> None:
+    if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
+        raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
+
+
+def _runs_of_groups(labels: Indices, n_folds: int) -> PredefinedSplit:
+    """Where neighbouring groups are alike, as dates are, those beside a fold would leak into it."""
+    return PredefinedSplit(labels * n_folds // (labels.max() + 1))
+
+
 def _checked_splits(
     cv: Any, groups: Any, problem: Problem, order: RowOrder
 ) -> list[tuple[Indices, Indices]]:
     n_rows, y, model = problem.table.n_rows, problem.target.values, problem.caller.model
     is_stratified = problem.labels is not None and estimator_type(model) in (None, "classifier")
     codes = as_codes(groups, n_rows, "groups")
-    if isinstance(cv, Integral) and not 2 <= int(cv) <= n_rows:
-        raise FeatureImportanceError(f"cv must be from 2 folds to one per row ({n_rows}), got {cv}")
     if cv is None or isinstance(cv, Integral):
         if is_stratified and y is not None and y.dtype == object:
             y = as_codes(y, n_rows, "y")  # scikit-learn refuses numbers that are held as objects
@@ -118,7 +136,7 @@ def _checked_splits(
         raise FeatureImportanceError(
             f"cv must be an integer, a splitter or a list of (train, test) pairs, got {cv!r}"
         )
-    given = () if groups is None else (groups,)
+    given = () if groups is None or isinstance(cv, PredefinedSplit) else (groups,)
     pairs = cv.split(problem.table.native, y, *given) if hasattr(cv, "split") else cv
     splits = [_checked_split(pair, fold, n_rows) for fold, pair in enumerate(pairs)]
     if not splits:

@@ -128,6 +128,8 @@ class Link:
     function: Function
     cut: float | None = None
     is_rough: bool = False
+    knots: Array | None = None  # rising; where it leaves a flat stretch, and so may break a tie
+    slope: float = 1.0  # where it changes the outputs' unit
 
     @property
     def members(self) -> "tuple[Part, ...]":
@@ -173,12 +175,14 @@ def leaves(*parts: Part) -> Iterator[Leaf]:
         yield from [part] if isinstance(part, Leaf) else leaves(*part.members)
 
 
-def rough_leaves(part: Part) -> Iterator[Leaf]:
-    if isinstance(part, Link) and part.is_rough:
-        yield from leaves(part)
-    elif not isinstance(part, Leaf):
-        for member in part.members:
-            yield from rough_leaves(member)
+def sensitivities(part: Part, above: float = 1.0) -> Iterator[tuple[Leaf, float]]:
+    """How many times the links above each leaf magnify an error in its outputs."""
+    if isinstance(part, Leaf):
+        yield part, above
+        return
+    factor = (np.inf if part.is_rough else part.slope) if isinstance(part, Link) else 1.0
+    for member in part.members:
+        yield from sensitivities(member, above * factor)
 
 
 def grafted(part: Part, stand_in: Part) -> Part:

@@ -7,7 +7,17 @@ import numpy as np
 
 from featimp.arrays import Array
 from featimp.models import links
-from featimp.models.parts import Concat, Function, Inputs, Link, Model, Part, Sum, Unreadable
+from featimp.models.parts import (
+    Affine,
+    Concat,
+    Inputs,
+    Link,
+    Model,
+    Part,
+    Sum,
+    Unreadable,
+    leaves,
+)
 from featimp.readers.families import read, reads
 from featimp.readers.identity import kind_of, kinds, require_original
 
@@ -32,28 +42,33 @@ def _member(member: Any, inputs: Inputs) -> Part:
         steps = logits, partial(np.multiply, beta), links.softmax, links.double
         return Link(scores, links.chain(*steps, links.second_unless_exact))
     if n_classes == 2:
-        curve = _curve(member.calibrators[0])
-        return Link(scores, links.chain(links.last, curve, links.second_unless_exact))
+        return Link(
+            _calibrated(Link(scores, links.last), member.calibrators[0]), links.second_unless_exact
+        )
     by_class = [
-        Link(scores, links.chain(partial(np.take, indices=[k], axis=-1), _curve(calibrator)))
+        _calibrated(Link(scores, partial(np.take, indices=[k], axis=-1)), calibrator)
         for k, calibrator in enumerate(member.calibrators)
     ]
     return Link(Concat(tuple(by_class)), links.shares)
 
 
-def _curve(calibrator: Any) -> Function:
+def _calibrated(part: Part, calibrator: Any) -> Link:
     require_original(calibrator)
     if kind_of(calibrator) != "sklearn.IsotonicRegression":
-        return links.chain(
-            lambda s: -(calibrator.a_ * s + calibrator.b_), links.sigmoid, links.double
-        )
+        steps = lambda s: -(calibrator.a_ * s + calibrator.b_), links.sigmoid, links.double
+        return Link(part, links.chain(*steps))
     knots, heights = calibrator.X_thresholds_, calibrator.y_thresholds_
 
     def interpolate(scores: Array) -> Array:
         found = np.interp(scores.astype(knots.dtype, copy=False), knots, heights)
         return links.double(found.astype(knots.dtype, copy=False).clip(max=1))
 
-    return interpolate
+    # A log loss hangs on where the curve leaves 0 and 1. A score of ranks hangs on every knot, but
+    # for that trees are added up exactly anyway.
+    is_end = (
+        (heights == 0) | (heights == 1) | any(isinstance(each, Affine) for each in leaves(part))
+    )
+    return Link(part, interpolate, knots=knots[is_end].astype(np.float64))
 
 
 def _signed(margins: Array) -> Array:

@@ -60,7 +60,8 @@ def read_transformed_target(model: Any, inputs: Inputs) -> Model:
     some = np.linspace(0.5, 1, 4 * model.transformer_.n_features_in_).reshape(4, -1)
     if not np.allclose(restore(some)[:2], restore(some[:2]), equal_nan=True):
         raise Unreadable("the target's inverse transform isn't row by row")
-    return {"predict": Link(read(model.regressor_, inputs)["predict"], restore)}
+    slope = float(np.fmax.reduce(2 * np.ptp(restore(some), axis=0), initial=1e-300))
+    return {"predict": Link(read(model.regressor_, inputs)["predict"], restore, slope=slope)}
 
 
 @reads(kinds("sklearn", "FixedThresholdClassifier TunedThresholdClassifierCV"), holds="estimator_")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -38,7 +39,7 @@ class Tile:
     def shape(self) -> tuple[int, int, int]:
         return self.donors.shape[1], self.groups.stop - self.groups.start, len(self.donors)
 
-    @property
+    @cached_property
     def group_of(self) -> Positions:
         """Counted from the tile's first group."""
         is_in = (self.every_group_of >= self.groups.start) & (

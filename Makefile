@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
 
+# A process per core, whose libraries would otherwise each start a thread per core.
+IN_PARALLEL := PYTEST_ADDOPTS="--numprocesses auto --maxprocesses 4" OMP_NUM_THREADS=1
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # Folders are listed too, so that removing a file rebuilds.
@@ -15,7 +17,7 @@ demo: $(VENV)/package $(VENV)/extra-plot
 	$(BIN)/python examples/quickstart.py docs/importance.png report.html
 
 test: $(VENV)/package $(VENV)/extra-test
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(IN_PARALLEL) $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/package $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .
@@ -26,7 +28,7 @@ lint: $(VENV)/package $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml featimp._core
 
 sanitize: $(VENV)/extra-test
-	bash .ci/sanitize $(BIN)/python $(PYTEST_ARGS)
+	$(IN_PARALLEL) bash .ci/sanitize $(BIN)/python $(PYTEST_ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

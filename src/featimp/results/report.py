@@ -36,8 +36,10 @@ class Report(Saved):
     segments : Segments or None
     error : float or None
         How far the model's score is from the best possible, if that is known.
-    error_words, score_sign, score_name
-        The error in plain words; and the sign and name with which the score is shown.
+    error_words : str
+        That error in plain words.
+    score_sign, score_name : int and str
+        How the score is shown: a loss without its minus sign, and by a plain name.
     provenance : Provenance
         The method, model class, scorer, rows, repeats, seed and version that made it.
 

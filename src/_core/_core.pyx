@@ -43,6 +43,7 @@ include "evaluators/linear.pyx"
 include "evaluators/extremes.pyx"
 include "evaluators/chains.pyx"
 include "evaluators/pairs.pyx"
+include "evaluators/symmetric.pyx"
 include "reducers/tally.pyx"
 
 include "shapley/splits.pyx"

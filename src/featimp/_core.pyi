@@ -271,6 +271,18 @@ def walk_chains(
 def add_interactions(
     forest: Forest, X: Matrix, donated: Matrix, group_of: Positions, pair_of: Positions, out: Floats
 ) -> None: ...
+def predict_symmetric(
+    depths: Indices,
+    inputs: Indices,
+    borders: Floats,
+    leaves: Floats,
+    own: Floats,
+    places: Indices,
+    changed: Floats,
+) -> Floats: ...
+def look_up_hashes(
+    table: NDArray[np.uint64], values: Floats, keys: NDArray[np.uint64]
+) -> Floats: ...
 def mark_shared_paths(forest: Forest, group_of: Positions, marks: Mask) -> None: ...
 
 @final

@@ -6,14 +6,6 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 
-cdef int check_below(str name, const int64_t[::1] values, Py_ssize_t limit) except -1:
-    cdef Py_ssize_t i
-    for i in range(values.shape[0]):
-        if not 0 <= values[i] < limit:
-            raise ValueError(f"{name} must be below {limit}, got {values[i]}")
-    return 0
-
-
 def rank_products(
     const double[::1] scores not None,
     const int64_t[::1] order not None,

@@ -31,3 +31,11 @@ cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n_rows, Py_ssize_t t
         if not 0 <= bounds[row] <= bounds[row + 1] <= total:
             raise ValueError(f"bounds must rise from 0 to {total}")
     return 0
+
+
+cdef int check_below(str name, const int64_t[::1] values, Py_ssize_t limit) except -1:
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        if not 0 <= values[i] < limit:
+            raise ValueError(f"{name} must be below {limit}, got {values[i]}")
+    return 0

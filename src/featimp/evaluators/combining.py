@@ -1,68 +1,56 @@
 """Trees on inputs that combine columns. Only those that a shuffled column feeds are made again."""
 
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from featimp.arrays import Array, Floats, Positions
+from featimp import _core
+from featimp.arrays import Array, Floats
 from featimp.evaluators.walk import Walk
 from featimp.models.parts import Trees
-from featimp.replacements.tiles import UNSHUFFLED, Cases, Tile
+from featimp.replacements.tiles import Cases, Tile
 
 
-class CombiningWalk(Walk):
-    """Groups that feed the same input go in separate walks, with donors that are made for each."""
+class CombiningTrees(Walk):
+    """No donor has such an input's new value, so each group is predicted in place of the walk."""
 
-    tile_cells = 1 << 18
+    tile_cells = 1 << 19
 
-    def __init__(self, part: Trees, *others: Any) -> None:
-        super().__init__(part, *others)
-        self._combinations = part.combinations
-        self.max_tile_rows *= 4
+    def __init__(self, part: Trees, forest: _core.Forest, X: Any, *_: Any) -> None:
+        super().__init__(part, forest, X, 0.0, None)
+        assert part.symmetric is not None
+        self._predict = partial(_core.predict_symmetric, *part.symmetric)
+        self._combined, self.max_tile_rows = (
+            {each.position: each for each in part.combinations},
+            1024,
+        )
+        self.reason = f"{len(forest.trees)} trees read, with their statistics of categories"
 
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
         (n_rows, _, n_lanes), group_of = tile.shape, tile.group_of[self.sources]
-        X = np.empty((n_rows * (1 + n_lanes), self.X.shape[1]), order="F")
-        X[:n_rows], donors = self.X[tile.rows], tile.donors.T.ravel()
-        made = np.arange(n_rows, len(X), dtype=np.int32).reshape(n_rows, n_lanes).T
-
-        @cache
-        def column(position: int, is_donated: bool) -> Array:
-            values = self.X[:, position]
-            return np.asarray(values[donors] if is_donated else values[tile.rows].repeat(n_lanes))
-
-        out = np.empty((*tile.shape, self.n_outputs))
-        combined = {each.position: each for each in self._combinations}
-        for groups, moved_by in self._separate(group_of, tile.shape[1]):
-            for position in np.flatnonzero(moved_by != UNSHUFFLED).tolist():
-                if (each := combined.get(position)) is None:
-                    X[n_rows:, position] = column(position, True)
-                    continue
-                group = groups[moved_by[position]]
-                members = [column(member, group_of[member] == group) for member in each.members]
-                X[n_rows:, position] = each.compute(members)
-            own, out[:, groups] = self.walk((X, 0, made), moved_by, len(groups), tile.rows)
-        return own, out
-
-    def _separate(self, group_of: Positions, n_groups: int) -> list[tuple[list[int], Positions]]:
-        """Runs of groups that feed no input twice, each with the inputs' groups in the run."""
-        feeds = np.zeros((n_groups + 1, len(group_of)), bool)  # the last for UNSHUFFLED
-        feeds[group_of, np.arange(len(group_of))] = True
-        for each in self._combinations:
-            feeds[group_of[list(each.members)], each.position] = True
-        runs: list[tuple[list[int], Positions]] = []
-        for group, fed in enumerate(feeds[:-1]):
-            free = [run for run in runs if (run[1][fed] == UNSHUFFLED).all()]
-            if not free:
-                runs.append(([], np.full_like(group_of, UNSHUFFLED)))
-            groups, moved_by = free[0] if free else runs[-1]
-            moved_by[fed] = len(groups)
-            groups.append(group)
-        return runs
+        group_of[list(self._combined)] = -1
+        own, out = (
+            np.ascontiguousarray(self.X[tile.rows].T),
+            np.empty((*tile.shape, self.n_outputs)),
+        )
+        for group in range(tile.shape[1]):
+            columns = {
+                at: self.X[:, at][tile.donors] for at in np.flatnonzero(group_of == group).tolist()
+            }
+            columns |= {
+                at: each.compute([columns.get(member, own[member]) for member in each.members])
+                for at, each in self._combined.items()
+                if not columns.keys().isdisjoint(each.members)
+            }
+            places = np.full(len(own), -1)
+            places[list(columns)] = np.arange(len(columns))
+            changed = np.array(list(columns.values())).reshape(-1, n_lanes, n_rows)
+            out[:, group] = self._predict(own, places, changed).swapaxes(0, 1)
+        return self._predict(own, np.full(len(own), -1), np.empty((0, 1, n_rows)))[0], out
 
     def mixed(self, cases: Cases) -> Floats:
         X = np.asarray(super().mixed(cases), np.float64)
-        for each in self._combinations:
-            X[:, each.position] = each.compute([X[:, member] for member in each.members])
+        for position, each in self._combined.items():
+            X[:, position] = each.compute([X[:, member] for member in each.members])
         return X

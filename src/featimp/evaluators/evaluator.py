@@ -10,7 +10,7 @@ import numpy as np
 from featimp import _core
 from featimp.arrays import Array, Indices, Mask
 from featimp.evaluators.calls import Calls
-from featimp.evaluators.combining import CombiningWalk
+from featimp.evaluators.combining import CombiningTrees
 from featimp.evaluators.leaf import DENSE_VALUES, LeafEvaluator
 from featimp.evaluators.linear import LinearUpdate
 from featimp.evaluators.walk import Walk
@@ -61,7 +61,7 @@ class Evaluator:
         for leaf in dict.fromkeys(leaves(*model.values())):
             table, allowed = leaf.inputs.table(tables), tolerance / factors[leaf]
             if isinstance(leaf, Trees):
-                walk = CombiningWalk if leaf.combinations else Walk
+                walk = CombiningTrees if leaf.combinations else Walk
                 self.leaves[leaf] = walk(leaf, leaf.build(detailed), table.native, allowed, voters)
             elif isinstance(leaf, Affine):
                 self.leaves[leaf] = LinearUpdate(leaf, table.native, allowed)

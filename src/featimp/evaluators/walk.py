@@ -10,7 +10,7 @@ from scipy import sparse
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices, Mask, Matrix, Positions
 from featimp.errors import FeatureImportanceError
-from featimp.evaluators.leaf import DENSE_VALUES, Block, MatrixEvaluator
+from featimp.evaluators.leaf import DENSE_VALUES, MatrixEvaluator
 from featimp.models.parts import Trees
 from featimp.replacements.chains import Chains
 from featimp.replacements.mixing import mix_rows
@@ -22,7 +22,6 @@ TILE_ROW_TREES = 1 << 16
 SMALLEST_SHARE = 1e-5
 # Scores of a model that sums in float32 agree to 1e-5, where others agree to 1e-9 or better.
 SINGLE_SLACK = 1e6
-PLANNED_NODES = 1 << 20
 MAX_DENSE_CELLS = 1 << 28
 
 
@@ -66,23 +65,19 @@ class Walk(MatrixEvaluator):
         self._arenas: list[_core.Arena] = []  # those that no thread is using
         self._strips = partial(_core.StripPlan, forest, self.n_outputs, X.dtype == np.float32)
         self.plan = None if self.is_ordered else self._strips(self.sources.astype(np.int32))
-        self._plans: dict[bytes, _core.StripPlan] = {}
+        self._last_plan = b"", self.plan
 
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
-        group_of = tile.group_of[self.sources]
-        return self.walk(self.dense_block(tile), group_of, tile.shape[1], tile.rows)
-
-    def walk(
-        self, block: Block, group_of: Positions, n_groups: int, rows: slice
-    ) -> tuple[Floats, Floats]:
-        n_lanes, n_rows = block[2].shape
-        own = np.empty((n_rows, self.n_outputs))
-        out = np.empty((n_rows, n_groups, n_lanes, self.n_outputs))
+        own = np.empty((tile.shape[0], self.n_outputs))
+        out, group_of = np.empty((*tile.shape, self.n_outputs)), tile.group_of[self.sources]
         try:
             arena = self._arenas.pop()
         except IndexError:
             arena = _core.Arena()
-        given, voters = (self.forest, *block, group_of, own, out), self.voters_of(rows)
+        given, voters = (
+            (self.forest, *self.dense_block(tile), group_of, own, out),
+            self.voters_of(tile.rows),
+        )
         plan = self._plan_for(group_of)
         _core.forked_walk(*given, self.is_ordered, self.averaged, voters, plan, arena)
         self._arenas.append(arena)
@@ -92,10 +87,9 @@ class Walk(MatrixEvaluator):
         """The usual plan serves wherever no group has two of the user's columns."""
         if self.plan is None or self.plan.serves(group_of):
             return self.plan
-        if (plan := self._plans.get(key := group_of.tobytes())) is None:
-            if len(self._plans) * self.forest.n_nodes > PLANNED_NODES:
-                self._plans.clear()
-            plan = self._plans[key] = self._strips(group_of)
+        key, plan = self._last_plan
+        if key != group_of.tobytes():
+            self._last_plan = key, plan = group_of.tobytes(), self._strips(group_of)
         return plan
 
     def follow(self, chains: Chains) -> Floats:

@@ -53,7 +53,7 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """The input at `position` is computed, row by row, from the values of other inputs."""
+    """The input at `position` is computed from other inputs' values, which may be broadcast."""
 
     position: int
     members: tuple[int, ...]
@@ -75,6 +75,8 @@ class Trees:
     are_shares: bool = False
     absent: float = 0.0  # the value of a cell that a sparse table doesn't store
     combinations: tuple[Combination, ...] = ()  # inputs with several sources
+    # With those: the trees' depths, and their tests and leaves as `predict_symmetric` takes them.
+    symmetric: tuple[Indices, Indices, Floats, Floats] | None = None
     quick_gains: Callable[[], Floats] | None = None  # as `gains`, without building
     # From the table that the forest itself takes, and y, to trees by rows.
     out_of_bag: Callable[[Table, Array], Mask] | None = None

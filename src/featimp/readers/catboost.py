@@ -1,5 +1,6 @@
 """CatBoost. It sends a row right where `x > border` in float32."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,8 +61,9 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
     width = len(categories.columns if categories else names)
 
     # A split is a position among all inputs' borders. One more entry serves the leaves.
-    feature = np.append(np.repeat(list(borders), [len(own) for own in borders.values()]), 0)[split]
-    threshold = np.concatenate([*borders.values(), [0.0]])[split]
+    tested = np.append(np.repeat(list(borders), [len(own) for own in borders.values()]), 0)
+    cuts = np.concatenate([*borders.values(), [0.0]])
+    feature, threshold = tested[split], cuts[split]
     gaps = missing_left.take(feature, mode="clip")
     nodes = Nodes(sizes, feature, threshold, left, right, leaves[leaf], gaps, None)
 
@@ -95,6 +97,11 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
             combinations=categories.combinations,
             quick_gains=gains,
         )
+        if categories.combinations:
+            if lay_out is not _symmetric:
+                raise Unreadable("CatBoost's trees combine categories, and aren't symmetric")
+            depths, tests = dump.vector(_TREE_SIZES).astype(np.int64), dump.vector(_TREE_SPLITS)
+            raw = replace(raw, symmetric=(depths, tested[tests], cuts[tests], leaves))
     scale, bias = booster.get_scale_and_bias()
     if scale != 1 or np.any(bias):
         raw = Link(raw, links.chain(links.scaled(scale), partial(np.add, bias)))

@@ -4,13 +4,14 @@ looks up by a hash of some levels and tests. Each is one more input, after the u
 import json
 import struct
 import sys
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from featimp import _core
 from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.cells import read_columns
 from featimp.inputs.table import Table
@@ -84,7 +85,7 @@ class Categories:
         terms += [(self._columns[index], partial(np.equal, level)) for index, level in marks]
         buckets = tables[key].vector(1, np.uint8).view([("hash", "<u8"), ("row", "<u4")])
         hashes = buckets["hash"].copy()
-        values = _values(statistic, kind, tables[key])
+        values = _values(statistic, kind, tables[key]).astype(np.float64)
         values = values[np.where(hashes == _EMPTY, -1, buckets["row"].astype(np.int64))]
         members, readers = zip(*terms, strict=True)
         return Combination(
@@ -148,17 +149,11 @@ def _values(statistic: Record, kind: int, table: Record) -> Array:
 
 
 def _look_up(readers: Any, hashes: Array, values: Array, columns: list[Floats]) -> Array:
-    """In CatBoost's own hash table, where a key lies at or after the slot of its lowest bits."""
-    keys = np.zeros(len(columns[0]), np.uint64)
-    for reader, column in zip(readers, columns, strict=True):
-        keys += reader(column) * _MULTIPLIER
-        keys *= _MULTIPLIER
-    last = len(hashes) - 1
-    slots = keys.view(np.int64) & last
-    found = hashes.take(slots)
-    waiting = np.flatnonzero((found != keys) & (found != _EMPTY))
-    while waiting.size:
-        slots[waiting] = following = (slots[waiting] + 1) & last
-        found = hashes.take(following)
-        waiting = waiting[(found != keys[waiting]) & (found != _EMPTY)]
-    return values.take(slots)
+    """A key is a sum of its terms, so those that need no broadcasting are added up first."""
+    factors = np.cumprod(np.full(len(columns) + 1, _MULTIPLIER))[:0:-1]
+    terms = [
+        read(column) * factor
+        for read, column, factor in zip(readers, columns, factors, strict=True)
+    ]
+    keys = reduce(np.add, sorted(terms, key=np.size))
+    return _core.look_up_hashes(hashes, values, keys.ravel()).reshape(keys.shape)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 import featimp
 from bench import shipped
 from bench.forests import text_columns
-from bench.harness import Row, clock
+from bench.harness import Row, clock, need
 from bench.workloads import Workload, classification, regression
 
 
@@ -84,6 +84,17 @@ def on_wide_inputs(data: Workload) -> Iterator[Row]:
         yield beside(f"ridge on {name}", permute(model, data), "scikit-learn", peer, floor=4)
 
 
+def on_wide_frames(size: int) -> Iterator[Row]:
+    data = regression(size // 10, size // 50, size // 10).but(repeats=2)
+    frames = data.convert(lambda X: need("pandas").DataFrame(X).add_prefix("x"))
+    calls = [
+        permute(Ridge().fit(each.X, each.y), each, engine="predict") for each in (frames, data)
+    ]
+    yield beside(
+        f"calls on a frame of {size // 10:,} columns", calls[0], "an array", calls[1], ceiling=3
+    )
+
+
 def on_larger_tables(size: int) -> Iterator[Row]:
     data = classification(size, 2 * size, 20)
     model = data.estimator(featimp).fit(data.X, data.y)
@@ -105,4 +116,5 @@ def rows(smoke: bool) -> Iterator[Row]:
     data = shipped.business(300, 100).but(trees=4, repeats=2) if smoke else shipped.business()
     yield from on_boosters(data)
     yield from on_wide_inputs(data)
+    yield from on_wide_frames(500 if smoke else 10_000)
     yield from on_larger_tables(500 if smoke else 10_000)

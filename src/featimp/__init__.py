@@ -12,6 +12,7 @@ from featimp.errors import (
 from featimp.methods.backward import BackwardSelector
 from featimp.methods.boruta import BorutaSelector
 from featimp.methods.effects import feature_effects
+from featimp.methods.explainer import Explainer
 from featimp.methods.impurity import mean_decrease_impurity, oob_impurity_importance
 from featimp.methods.interactions import interaction_importance
 from featimp.methods.mda import mean_decrease_accuracy
@@ -21,7 +22,7 @@ from featimp.methods.refits import drop_column_importance, single_feature_import
 from featimp.methods.report import report
 from featimp.methods.sage import sage_importance
 from featimp.methods.segments import segment_importance
-from featimp.methods.shapley import Explainer, shap_importance, shap_values
+from featimp.methods.shapley import shap_importance, shap_values
 from featimp.results.attributions import Attributions
 from featimp.results.comparison import Comparison, compare
 from featimp.results.effects import Effects

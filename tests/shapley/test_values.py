@@ -26,7 +26,6 @@ from subsets import by_cover, enumerated, mean_over
 
 import featimp
 from featimp import FeatureImportanceError, _core, shap_values
-from featimp.methods import shapley
 from featimp.shapley import trees
 
 LIGHTGBM = {"n_estimators": 8, "min_child_samples": 3, "verbose": -1, "n_jobs": 1}
@@ -199,7 +198,7 @@ def test_no_value_depends_on_threads_vectors_or_the_other_rows(background, monke
     explainer = pickle.loads(pickle.dumps(featimp.Explainer(model, background)))
     for rows in (slice(7, 8), slice(3), slice(60, 126)):
         np.testing.assert_array_equal(explainer(X[rows]).values, expected[rows])
-    monkeypatch.setattr(shapley, "BLOCK_ROWS", 100)
+    monkeypatch.setattr("featimp.methods.explainer.BLOCK_ROWS", 100)
     monkeypatch.setattr(trees, "RUN_MASKS", 2000)
     monkeypatch.setattr(trees, "KEPT_BYTES", 10**5)
     np.testing.assert_allclose(

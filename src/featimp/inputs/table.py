@@ -260,6 +260,8 @@ def as_table(X: Any, more_axes: bool = False) -> Table:
 
 
 def _wrap(X: Any) -> Table:
+    if type(X) is np.ndarray and X.ndim > 1:  # the tests below take as long as explaining a row
+        return Table(X)
     if sparse.issparse(X) and X.ndim == 2:
         return SparseTable(X.tocsr())
     if hasattr(type(X), "collect_schema") and not hasattr(X, "shape"):

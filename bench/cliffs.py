@@ -90,9 +90,7 @@ def on_wide_frames(size: int) -> Iterator[Row]:
     calls = [
         permute(Ridge().fit(each.X, each.y), each, engine="predict") for each in (frames, data)
     ]
-    yield beside(
-        f"calls on a frame of {size // 10:,} columns", calls[0], "an array", calls[1], ceiling=3
-    )
+    yield beside(f"calls on a frame of {size // 10:,} columns", calls[0], "an array", calls[1])
 
 
 def on_larger_tables(size: int) -> Iterator[Row]:

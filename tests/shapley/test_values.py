@@ -230,6 +230,7 @@ def test_a_linear_model_of_a_logarithm():
 
 
 @pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, partial(pl.DataFrame, orient="row")])
+@pytest.mark.filterwarnings("error")
 def test_other_models_are_sampled_with_honest_errors(convert):
     X, y = make_data(0)
     rows, background = convert(X[:25]), convert(X[100:120])

@@ -207,9 +207,12 @@ class PandasTable(FrameTable):
             frame.isetitem(column, series.astype(frame.dtypes.iloc[column]))
         return type(self)(frame)
 
+    def like(self, other: Table) -> Table:
+        return PandasTable(super().like(other).native.set_axis(self.native.columns, axis=1))
+
     def extended(self, other: Self) -> Self:
         pandas = nw.dependencies.get_pandas()
-        both = pandas.concat([self.native, other.native.set_axis(self.native.columns, axis=1)])
+        both = pandas.concat([self.native, other.native])
         both = both.reset_index(drop=True)
         for column, dtype in enumerate(self.native.dtypes):
             if dtype.name == "category" and dtype != both.dtypes.iloc[column]:

@@ -44,7 +44,7 @@ def across_folds(
         np.sqrt(total.value * factor * times_tested / counts),
         total.freedom,
         f"across folds, {folds.dependence.description}",
-        is_serial,
+        bool(folds.dependence.groupings),
         np.sqrt(null / factor),
     )
 

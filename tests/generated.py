@@ -300,7 +300,6 @@ def by_scikit_learn(case):
 DELIBERATE = ["needs a scorer that takes it", "must return finite values"]
 # The draws below 30,000 that meet its other differences.
 LISTED = {
-    5161: "a GLM's prediction underflows",
     6506: "a linear model's rows tie only by rounding",
     18223: "a GLM's own score is computed in float32",
 }

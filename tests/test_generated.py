@@ -19,6 +19,6 @@ def test_many_generated_draws_equal_scikit_learn(first):
     assert_agree(range(first, first + 1000))
 
 
-@pytest.mark.parametrize("seed", [1613, 1922, 7499, 7895])
+@pytest.mark.parametrize("seed", [1613, 1922, 5161, 7499, 7895, 28038])
 def test_draws_that_are_close_calls(seed):
     assert generated.disagreement(seed) == ""

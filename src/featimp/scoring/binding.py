@@ -61,6 +61,8 @@ def bind(
     if scorer.standard in CATALOGUE:
         entry = CATALOGUE[scorer.standard]
         if scorer.floor:
+            if np.min(caller.model.predict(table.native)) < scorer.floor**0.5:
+                return None  # so near to underflow that only the model's own score is right
             view = replace(
                 view, convert=links.chain(view.convert, partial(np.maximum, scorer.floor))
             )

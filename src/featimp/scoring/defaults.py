@@ -1,6 +1,7 @@
 """What `scoring=None` means for each kind of model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -99,7 +100,8 @@ def _known_score(model: Any) -> Scorer | None:
             power = _POWERS.get(kind) or model.power
             inner = as_scorer(make_scorer(d2_tweedie_score, power=power))
             # A GLM scores its raw outputs, and so takes a prediction that has underflowed to 0.
-            inner = replace(inner, name="score", floor=1e-37 if power else 0.0)
+            call = partial(_score_if_any, inner.call)
+            inner = replace(inner, name="score", call=call, floor=1e-37 if power else 0.0)
         case _ if not module.startswith("sklearn.") or is_several(scoring):
             pass
         case _ if scoring not in (None, "warn"):
@@ -107,6 +109,14 @@ def _known_score(model: Any) -> Scorer | None:
         case _ if final := family_of(model).final:
             inner = _known_score(final(model)[1])
     return inner if inner is not None and inner.methods else None
+
+
+def _score_if_any(otherwise: Any, model: Any, X: Any, y: Any, **weights: Any) -> Any:
+    return (
+        model.score(X, y, **weights)
+        if hasattr(model, "score")
+        else otherwise(model, X, y, **weights)
+    )
 
 
 def _call_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:

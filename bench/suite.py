@@ -78,19 +78,19 @@ class Methods(Brief):
         featimp.BorutaSelector(max_iter=5, random_state=0).fit(*self.train)
 
     def time_shap_values(self) -> None:
-        featimp.shap_values(self.model, self.data.X_test[:500])
+        featimp.shap_values(self.model, self.test[0][:500])
 
     def time_sage(self) -> None:
-        featimp.sage_importance(self.model, self.data.X_test[:500], self.data.y_test[:500])
+        featimp.sage_importance(self.model, self.test[0][:500], self.test[1][:500])
 
     def time_effects(self) -> None:
-        featimp.feature_effects(self.model, self.data.X_test)
+        featimp.feature_effects(self.model, self.test[0])
 
     def time_interactions(self) -> None:
-        featimp.interaction_importance(self.model, self.data.X_test)
+        featimp.interaction_importance(self.model, self.test[0])
 
     def time_report(self) -> None:
-        featimp.report(self.model, self.data.X_test, self.data.y_test, by="class").to_html()
+        featimp.report(self.model, self.test[0], self.test[1], by="class").to_html()
 
     def time_cluster_features(self) -> None:
         featimp.cluster_features(self.train[0])

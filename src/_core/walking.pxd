@@ -51,8 +51,8 @@ cdef enum Strategy:
     BY_STRIPS
     BY_ITEMS
 
-# Of a column's values, side s receives those in (edges[s], edges[s + 1]]. A chained split has only
-# the middle one, and in the last double its node.
+# Of a column's values, side s receives those in (edges[s], edges[s + 1]]. The first is NaN where
+# -inf is taken too. A chained split has only the middle one, and in the last double its node.
 cdef union Edges:
     float singles[3]
     double doubles[3]

@@ -124,12 +124,13 @@ cdef inline void walk_items(
     Walk* walk, const TreeView* tree, const floating* values, Py_ssize_t first, uint64_t rows,
     bint plain, int level,
 ) noexcept nogil:
-    """Find the own leaves of a strip's `rows`, and add what the shuffles change."""
+    """Add the own leaves of a strip's `rows`, and what the shuffles change."""
     cdef Py_ssize_t n_paths = 0, i
     cdef const Item* item
-    while rows:
-        walk.queues.arrived[n_paths] = Item(0, 0, <int32_t>first + lowest_bit(rows), 0)
-        rows &= rows - 1
+    cdef uint64_t left = rows
+    while left:
+        walk.queues.arrived[n_paths] = Item(0, 0, <int32_t>first + lowest_bit(left), 0)
+        left &= left - 1
         n_paths += 1
     follow_own_paths(walk, tree, values, n_paths, plain, level)
     if not walk.ordered:  # otherwise add_to_unmoved needs the masks, and resets them
@@ -141,3 +142,4 @@ cdef inline void walk_items(
         advance(&walk.queues, tree, &walk.block, plain)
         split_forks(walk, tree, values, plain, level)
     add_arrivals(walk, tree, level)
+    add_own_leaves(walk, tree, first, rows, level)

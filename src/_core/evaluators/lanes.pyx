@@ -3,7 +3,7 @@
 # Uses support/cpu
 
 from cython cimport floating
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from bits cimport round_down
@@ -28,6 +28,29 @@ cdef extern from *:
         return _mm256_movemask_ps(FI_PS(256, v, t)); }
     FI_AVX2 static inline unsigned fi_above4d(const double* v, double t) {
         return _mm256_movemask_pd(FI_PD(256, v, t)); }
+    #define FI_8F(i) _mm256_castps_si256(FI_PS(256, v + i, t))
+    FI_AVX2 static inline uint64_t fi_above32f(const float* v, float t) {
+        __m256i low = _mm256_packs_epi32(FI_8F(0), FI_8F(8));
+        __m256i bytes = _mm256_packs_epi16(low, _mm256_packs_epi32(FI_8F(16), FI_8F(24)));
+        return (unsigned)_mm256_movemask_epi8(
+            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))); }
+    FI_AVX2 static inline void fi_add4(double* sums, __m256i lanes, double x) {
+        __m256d terms = _mm256_and_pd(_mm256_castsi256_pd(lanes), _mm256_set1_pd(x));
+        _mm256_storeu_pd(sums, _mm256_loadu_pd(sums) + terms); }
+    FI_AVX2 static inline void fi_add4f_in(double* s, const float* v, float low, float high,
+        int takes_nan, double x) {
+        __m128 y = _mm_loadu_ps(v);
+        __m128i in = (__m128i)_mm_cmp_ps(y, _mm_set1_ps(low), _CMP_NLE_UQ)
+            & (__m128i)_mm_cmp_ps(y, _mm_set1_ps(high), _CMP_LE_OQ);
+        in |= (__m128i)_mm_cmp_ps(y, y, _CMP_UNORD_Q) & _mm_set1_epi16(takes_nan);
+        fi_add4(s, _mm256_cvtepi32_epi64(in), x); }
+    FI_AVX2 static inline void fi_add4d_in(double* s, const double* v, double low, double high,
+        int takes_nan, double x) {
+        __m256d y = _mm256_loadu_pd(v);
+        __m256i in = (__m256i)_mm256_cmp_pd(y, _mm256_set1_pd(low), _CMP_NLE_UQ)
+            & (__m256i)_mm256_cmp_pd(y, _mm256_set1_pd(high), _CMP_LE_OQ);
+        in |= (__m256i)_mm256_cmp_pd(y, y, _CMP_UNORD_Q) & _mm256_set1_epi16(takes_nan);
+        fi_add4(s, in, x); }
     FI_AVX512 static inline unsigned fi_above16f(const float* v, float t) {
         return _mm512_cmp_ps_mask(_mm512_set1_ps(t), _mm512_loadu_ps(v), _CMP_LT_OQ); }
     FI_AVX512 static inline unsigned fi_above16d(const double* v, double t) {
@@ -62,6 +85,9 @@ cdef extern from *:
     /* The rest are never reached. */
     #define fi_above8f(v, t) 0
     #define fi_above4d(v, t) 0
+    #define fi_above32f(v, t) 0
+    #define fi_add4f_in(sums, v, low, high, takes_nan, x)
+    #define fi_add4d_in(sums, v, low, high, takes_nan, x)
     #define fi_above16f(v, t) 0
     #define fi_above16d(v, t) 0
     #define fi_above64f(v, t) 0
@@ -74,7 +100,10 @@ cdef extern from *:
     uint32_t fi_above4f(const float* values, float limit) nogil
     uint32_t fi_above8f(const float* values, float limit) nogil
     uint32_t fi_above16f(const float* values, float limit) nogil
+    uint64_t fi_above32f(const float* values, float limit) nogil
     uint64_t fi_above64f(const float* values, float limit) nogil
+    void fi_add4f_in(double*, const float*, float, float, int, double) nogil
+    void fi_add4d_in(double*, const double*, double, double, int, double) nogil
     uint32_t fi_above2d(const double* values, double limit) nogil
     uint32_t fi_above4d(const double* values, double limit) nogil
     uint32_t fi_above16d(const double* values, double limit) nogil
@@ -122,6 +151,8 @@ cdef inline uint64_t strip_above(const floating* values, double limit, int level
     if floating is float:
         if level == AVX512:
             return fi_above64f(values, <float>limit)
+        if level == AVX2:
+            return fi_above32f(values, <float>limit) | fi_above32f(values + 32, <float>limit) << 32
     for i in range(STRIP // MAX_LANES):
         above |= <uint64_t>lanes_above(values + i * MAX_LANES, limit, level) << i * MAX_LANES
     return above
@@ -138,22 +169,38 @@ cdef inline uint32_t lanes_above_threshold(
 cdef inline void add_to_lanes(
     double* sums, Py_ssize_t padded, uint32_t lanes, double value, int level
 ) noexcept nogil:
-    cdef const double* end = sums + padded
     cdef double total[QUAD]
-    cdef Py_ssize_t lane
+    cdef int first, lane
     if level == AVX512:
         fi_add8(sums, lanes, value)
         if padded > 8:
             fi_add8(sums + 8, lanes >> 8, value)
         return
-    while True:
+    for first in range(0, MAX_LANES, 4):
         for lane in range(QUAD):
-            total[lane] = sums[lane] + QUAD_WEIGHTS[lanes % (1 << QUAD)][lane] * value
+            total[lane] = sums[first + lane] + QUAD_WEIGHTS[lanes >> first & 15][lane] * value
         for lane in range(QUAD):
-            sums[lane] = total[lane]
-        lanes >>= QUAD
-        sums += QUAD
-        if sums == end:
+            sums[first + lane] = total[lane]
+        if first + QUAD == padded:
+            return
+
+
+cdef inline void add_to_lanes_between(
+    double* sums, Py_ssize_t padded, const floating* values, const floating* ends,
+    uint16_t takes_missing, double value,
+) noexcept nogil:
+    """For AVX2, which is slow to make bits of a comparison and a vector of those again.
+
+    The lanes are those in (ends[0], ends[1]], where NaN is no lower end at all.
+    """
+    cdef floating low = ends[0], high = ends[1]
+    cdef int lane
+    for lane in range(0, MAX_LANES, 4):
+        if floating is float:
+            fi_add4f_in(sums + lane, values + lane, low, high, takes_missing, value)
+        else:
+            fi_add4d_in(sums + lane, values + lane, low, high, takes_missing, value)
+        if lane + QUAD == padded:
             return
 
 

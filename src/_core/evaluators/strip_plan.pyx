@@ -2,7 +2,7 @@
 # Uses support/checks, support/memory, models/forest, evaluators/descend
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -72,7 +72,7 @@ cdef inline Py_ssize_t leaf_code(Planner* plan, const TreeView* tree, int32_t le
 cdef inline void bound_split(
     Planner* plan, StripSplit* split, const Node* node, int32_t index, bint missing_right
 ) noexcept nogil:
-    cdef double low = -INFINITY, high = INFINITY
+    cdef double low = NAN, high = INFINITY
     cdef uint16_t unbounded = ALL_LANES, takes_missing = ALL_LANES
     cdef const StripSplit* above
     cdef int32_t side
@@ -84,7 +84,7 @@ cdef inline void bound_split(
         low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
         unbounded, takes_missing = above.unbounded[side], above.takes_missing[side]
     # A threshold beyond the values that get here is moved to their edge, which changes no answer.
-    cdef double threshold = min(high, max(low, node.threshold))
+    cdef double threshold = min(high, low if low > node.threshold else node.threshold)
     if plan.is_single:
         split.edges.singles = [low, round_down(threshold), high]
     else:

@@ -50,9 +50,10 @@ cdef inline uint32_t lanes_by_chain(
 
 cdef inline void add_changes(
     const Walk* walk, const Strip* strip, const TreeView* tree, const StripTree* plan,
-    const floating* values, Py_ssize_t first, Py_ssize_t index, bint has_one, bint plain,
+    const floating* values, Py_ssize_t first, Py_ssize_t index, bint is_simple, bint plain,
     int level,
 ) noexcept nogil:
+    """`is_simple` promises one value in each leaf, and sums that aren't ordered."""
     cdef Changes changes = strip.changes[index]
     cdef const StripSplit* split = plan.splits + (changes.place - ROOT)
     cdef Py_ssize_t padded = walk.padded, cell_size = walk.n_outputs * padded, row, side
@@ -60,39 +61,46 @@ cdef inline void add_changes(
     cdef Py_ssize_t group_cell = walk.block.group_of[split.column] * walk.pitch + first
     cdef double* sums = walk.sums + group_cell * cell_size + tree.output * padded
     cdef uint64_t left = ~strip.reach[changes.place].right, rows = changes.rows
+    cdef const uint8_t* own_codes = strip.codes + changes.place * STRIP
+    cdef const floating* edges = <const floating*>&split.edges
+    cdef const floating* cells = values + slot_cell * padded
+    cdef bint is_chained = split.is_chained
     cdef uint32_t lanes, missing
     cdef uint8_t other, own
-    cdef bint is_single = sizeof(floating) == 4
     if walk.block.group_of[split.column] == UNSHUFFLED:
         return
-    cdef const floating* every_value = values
-    values += slot_cell * padded
     while rows:
         row = lowest_bit(rows)
         rows &= rows - 1
         side = left >> row & 1
-        if split.is_chained:
-            lanes = lanes_by_chain(
-                walk, tree, plan, split, side, every_value, first + row, plain, level
-            )
+        other, own = strip.codes[<Py_ssize_t>split.child[side] * STRIP + row], own_codes[row]
+        if is_chained:
+            lanes = lanes_by_chain(walk, tree, plan, split, side, values, first + row, plain, level)
             if not lanes:
                 continue
+        elif level == AVX2 and is_simple:
+            add_to_lanes_between(
+                sums + row * cell_size, padded, cells + row * padded, edges + side,
+                0 if plain else split.takes_missing[side], plan.values[other] - plan.values[own],
+            )
+            continue
         else:
-            lanes = lanes_above(values + row * padded, edge(split, side, is_single), level)
-            lanes |= split.unbounded[side]
-            lanes &= ~lanes_above(values + row * padded, edge(split, side + 1, is_single), level)
+            lanes = lanes_above(cells + row * padded, edges[side], level) | split.unbounded[side]
+            lanes &= ~lanes_above(cells + row * padded, edges[side + 1], level)
             if not plain:
                 missing = walk.missing[slot_cell + row]
                 lanes = (lanes & ~missing) | (missing & split.takes_missing[side])
-        other = strip.codes[<Py_ssize_t>split.child[side] * STRIP + row]
-        own = strip.codes[changes.place * STRIP + row]
-        if has_one:
+        if is_simple:
             add_to_lanes(
                 sums + row * cell_size, padded, lanes, plan.values[other] - plan.values[own], level
             )
+            continue
+        if walk.ordered:  # deeper splits come first, and a donor's last turn settles its leaf
+            lanes &= walk.on_path[group_cell + row]
+            walk.on_path[group_cell + row] ^= lanes
         else:
-            add_leaf(walk, tree, plan.leaves[other], sums + row * cell_size, lanes, 1, level)
             add_leaf(walk, tree, plan.leaves[own], sums + row * cell_size, lanes, -1, level)
+        add_leaf(walk, tree, plan.leaves[other], sums + row * cell_size, lanes, 1, level)
 
 
 cdef inline Strategy walk_strip(
@@ -106,13 +114,20 @@ cdef inline Strategy walk_strip(
     cdef Walk walk = shared[0]
     cdef Strip strip = shared_strip[0]
     cdef StripTree plan = shared_plan[0]
+    cdef const uint8_t* own_codes = strip.codes + ROOT * STRIP
+    cdef double* own_sums = walk.own_sums + first * walk.n_outputs + tree.output
     cdef Py_ssize_t i
-    if has_one_value(&walk, tree):
+    if has_one_value(&walk, tree) and not walk.ordered:
         for i in range(strip.n_changes):
             add_changes(&walk, &strip, tree, &plan, values, first, i, True, plain, level)
+        while rows:
+            i = lowest_bit(rows)
+            rows &= rows - 1
+            own_sums[i * walk.n_outputs] += plan.values[own_codes[i]]
     else:
         for i in range(strip.n_changes):
             add_changes(&walk, &strip, tree, &plan, values, first, i, False, plain, level)
-    for i in range(STRIP):
-        walk.own_leaf[first + i] = plan.leaves[strip.codes[ROOT * STRIP + i]]
+        for i in range(STRIP):
+            walk.own_leaf[first + i] = plan.leaves[own_codes[i]]
+        add_own_leaves(shared, tree, first, rows, level)
     return BY_STRIPS

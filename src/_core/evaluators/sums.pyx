@@ -1,7 +1,7 @@
 # The state of a forked walk over one block of rows, and how leaves add up in it.
 # Uses models/predict, evaluators/lanes
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from bits cimport lowest_bit, on_grid
@@ -40,6 +40,8 @@ cdef inline void add_own_leaves(
     cdef Py_ssize_t width = 1 if walk.last_only else view.width, row, leaf, k
     cdef const double* values
     cdef double* sums
+    if walk.ordered:
+        add_to_unmoved(&walk, &view, first, rows, width, level)
     while rows:
         row = first + lowest_bit(rows)
         rows &= rows - 1
@@ -53,29 +55,40 @@ cdef inline void add_own_leaves(
             sums[k] += on_grid(values[k], walk.shift)
             if walk.single_precision:
                 sums[k] = <float>sums[k]
-        if walk.ordered:
-            add_to_unmoved(&walk, &view, row, width, level)
 
 
 cdef inline void add_to_unmoved(
-    const Walk* walk, const TreeView* tree, Py_ssize_t row, Py_ssize_t width, int level
+    const Walk* walk, const TreeView* tree, Py_ssize_t first, uint64_t rows, Py_ssize_t width,
+    int level,
 ) noexcept nogil:
-    """End a tree's turn in a row's ordered totals: lanes that stayed on the path take its leaf."""
-    cdef Py_ssize_t leaf = walk.own_leaf[row], cell = row, _group, quad, lane
+    """End a tree's turn in ordered totals: lanes that stayed on a row's path take its leaf."""
+    cdef Py_ssize_t padded = walk.padded, size = walk.n_outputs * padded, count = 0
+    cdef Py_ssize_t group, i, quad, lane
+    cdef int32_t[STRIP] listed
+    cdef double[STRIP] values
+    cdef uint16_t* on_path
+    cdef double* cells
     cdef double* sums
-    cdef double value = tree.nodes[leaf].threshold
-    for _group in range(walk.n_groups):
-        sums = walk.sums + (cell * walk.n_outputs + tree.output) * walk.padded
-        if width == 1:
-            add_to_lanes(sums, walk.padded, walk.on_path[cell], value, level)
-        else:
-            add_leaf(walk, tree, leaf, sums, walk.on_path[cell], 1, level)
-        walk.on_path[cell] = walk.all_lanes
-        if walk.single_precision:
-            for quad in range(width * walk.padded // QUAD):
+    while rows:
+        listed[count] = <int32_t>first + lowest_bit(rows)
+        values[count] = tree.nodes[walk.own_leaf[listed[count]]].threshold
+        rows &= rows - 1
+        count += 1
+    for group in range(walk.n_groups):
+        on_path = walk.on_path + group * walk.pitch
+        cells = walk.sums + group * walk.pitch * size + tree.output * padded
+        for i in range(count if width == 1 else 0):
+            add_to_lanes(cells + listed[i] * size, padded, on_path[listed[i]], values[i], level)
+        for i in range(count if width > 1 else 0):
+            sums = cells + listed[i] * size
+            add_leaf(walk, tree, walk.own_leaf[listed[i]], sums, on_path[listed[i]], 1, level)
+        for i in range(count if walk.single_precision else 0):
+            sums = cells + listed[i] * size
+            for quad in range(width * padded // QUAD):
                 for lane in range(QUAD):
                     sums[quad * QUAD + lane] = <float>sums[quad * QUAD + lane]
-        cell += walk.pitch
+        for i in range(first, min(first + STRIP, walk.pitch)):
+            on_path[i] = walk.all_lanes
 
 
 cdef void start_sums(Walk* walk, const double* start, Py_ssize_t count) noexcept nogil:

@@ -52,7 +52,6 @@ cdef inline void walk_trees(
                     n_visits = job.count * (25 + 5 * job.walk.n_lanes)
                     fetch(tree.nodes, tree.n_nodes * sizeof(Node), n_visits)
                 walk_items(&job.walk, tree, values, first, voters[0], plain, level)
-            add_own_leaves(&job.walk, tree, first, voters[0], level)
             voters += 1
 
 
@@ -208,8 +207,7 @@ def forked_walk(
     job.voters = <uint64_t*>arena.take(forest.n_trees * n_strips, 8)
     job.divisors = <double*>arena.take(size, sizeof(double))
     cdef floating* columns = NULL
-    cdef bint by_strips = plan is not None and plan.most_splits and not ordered
-    if by_strips and plan.serves(group_of):
+    if plan is not None and plan.most_splits and plan.serves(group_of):
         job.plans = plan.trees
         open_strips(&job.strip, arena, &walk.block, size, plan)
         columns = <floating*>job.strip.columns

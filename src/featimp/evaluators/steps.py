@@ -50,7 +50,8 @@ class StepEvaluator:
             return np.asarray(values[self.levels.rows[start : end - 1], 0], np.float64)
 
         forest = _with_marked_leaves(walk.forest) if walk.is_coarse else walk.forest
-        self._splits = _core.LevelSplits(forest, by_input, self.levels.starts, at_levels, walk.plan)
+        plan = None if walk.is_coarse else walk.plan
+        self._splits = _core.LevelSplits(forest, by_input, self.levels.starts, at_levels, plan)
 
     def tiles(self, n_rows: int) -> list[slice]:
         n_trees = len(self._walk.forest.trees)

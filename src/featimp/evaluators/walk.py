@@ -64,7 +64,7 @@ class Walk(MatrixEvaluator):
             self.n_outputs = 1
         self._arenas: list[_core.Arena] = []  # those that no thread is using
         self._strips = partial(_core.StripPlan, forest, self.n_outputs, X.dtype == np.float32)
-        self.plan = None if self.is_ordered else self._strips(self.sources.astype(np.int32))
+        self.plan = self._strips(self.sources.astype(np.int32))
         self._last_plan = b"", self.plan
 
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
@@ -83,9 +83,9 @@ class Walk(MatrixEvaluator):
         self._arenas.append(arena)
         return own, out
 
-    def _plan_for(self, group_of: Positions) -> _core.StripPlan | None:
+    def _plan_for(self, group_of: Positions) -> _core.StripPlan:
         """The usual plan serves wherever no group has two of the user's columns."""
-        if self.plan is None or self.plan.serves(group_of):
+        if self.plan.serves(group_of):
             return self.plan
         key, plan = self._last_plan
         if key != group_of.tobytes():

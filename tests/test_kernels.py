@@ -142,7 +142,8 @@ def valid_calls():
     members, turns = donors.T[:3].copy(), np.int32([[1, 2, 3]] * 3)
     pair_of = np.int32([[-1, 0, 1], [0, -1, 2], [1, 2, -1]])
 
-    symmetric = np.int64([2]), y[:2], weights[:2], X[:4]
+    singles = X.astype(np.float32)
+    symmetric = np.int64([2]), y[:2], singles[0, :2], X[:4], singles.T.copy()
 
     def by_cover(*given):
         return _core.shapley_by_cover(_core.ShapleyTrees(*given), 0, 1, X)
@@ -154,8 +155,8 @@ def valid_calls():
         (_core.shapley_by_background, _core.Background(trees, 0, 1, X), X),
         (_core.walk_chains, forest, X, members, turns, np.empty((3, 4, 1, 2))),
         (_core.add_interactions, forest, X, X[::-1], group_of, pair_of, np.zeros((9, 3, 2))),
-        (_core.predict_symmetric, *symmetric, X.T.copy(), np.arange(3) - 2, X.reshape(1, 3, 9)),
-        (_core.look_up_hashes, np.arange(8, dtype="u8"), weights[:8], y.astype("u8")),
+        (_core.predict_symmetric, *symmetric, np.arange(3) - 2, singles.reshape(1, 3, 9)),
+        (_core.look_up_hashes, np.arange(8, dtype="u8"), y.astype("u8")),
         (_core.mark_shared_paths, forest, group_of, np.zeros((3, 3), "u1")),
         (kernels.accuracy, y, y, weights),
         (kernels.f1, y, y, weights),

@@ -100,6 +100,8 @@ cdef struct Candidate:
     int32_t low
     int32_t high
     bint has_missing
+    bint has_keys  # whether `keys` is filled
+    int shift  # from a key, less `low`, to its bucket
 
 cdef struct Buckets:
     Candidate candidate

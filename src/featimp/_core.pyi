@@ -274,15 +274,13 @@ def add_interactions(
 def predict_symmetric(
     depths: Indices,
     inputs: Indices,
-    borders: Floats,
+    borders: NDArray[np.float32],
     leaves: Floats,
-    own: Floats,
+    own: NDArray[np.float32],
     places: Indices,
-    changed: Floats,
+    changed: NDArray[np.float32],
 ) -> Floats: ...
-def look_up_hashes(
-    table: NDArray[np.uint64], values: Floats, keys: NDArray[np.uint64]
-) -> Floats: ...
+def look_up_hashes(table: NDArray[np.uint64], keys: NDArray[np.uint64]) -> Indices: ...
 def mark_shared_paths(forest: Forest, group_of: Positions, marks: Mask) -> None: ...
 
 @final

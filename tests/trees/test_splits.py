@@ -109,6 +109,23 @@ def test_large_trees_have_scikit_learns_gains(task, criterion, n_rows):
 
 
 @pytest.mark.parametrize(("task", "criterion"), TASKS)
+@pytest.mark.parametrize("n_rows", [2_000, 40_000])
+@pytest.mark.parametrize("gaps_like", [-1, 1])
+def test_large_nodes_with_gaps_have_scikit_learns_gains(task, criterion, n_rows, gaps_like):
+    from sklearn import tree as theirs
+
+    rng = np.random.default_rng(n_rows)
+    X = rng.integers(0, 10**6, (n_rows, 4)).astype("f4") / 2**18 - 2
+    is_gap = rng.random(X.shape) < 0.3
+    y, _ = noisy_target(rng, np.where(is_gap, 2 * gaps_like, X), task)
+    X[is_gap] = np.nan
+    model = tree_for(criterion, max_depth=1).fit(X, y)
+    peer = getattr(theirs, type(model).__name__)(criterion=criterion, max_depth=1)
+    expected = peer.fit(X, y).tree_.compute_feature_importances(False) * peer.n_outputs_
+    np.testing.assert_allclose(model.compute_feature_importances(False), expected, 1e-8)
+
+
+@pytest.mark.parametrize(("task", "criterion"), TASKS)
 @pytest.mark.parametrize("n_values", [3, 300])
 def test_heavily_tied_columns_are_exact(task, criterion, n_values):
     rng = np.random.default_rng(n_values)

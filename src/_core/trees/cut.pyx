@@ -6,7 +6,7 @@
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from bits cimport FEW_ITEMS
 from growing cimport (
@@ -114,27 +114,24 @@ cdef inline bint add_estimate(Search* search, const Candidate* candidate) noexce
     return buckets.ceiling >= search.node.impurity
 
 
+cdef inline int bucket_shift(const NodeRows* node, uint32_t span) noexcept nogil:
+    if node.n <= FEW_ITEMS or (
+        span < MAX_BUCKETS - 1 and span * (1 if span < 256 else 4 * node.width) <= node.n
+    ):
+        return 0  # few enough keys for a bucket each, and so nothing to sort
+    cdef int bits = min(8, (bit_length(<uint32_t>(node.n // node.width)) + 4) // 2 + (node.n > 500))
+    return max(0, bit_length(span) - bits)
+
+
 cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcept nogil:
-    """Bucket a candidate's keys, and raise the floor to its best edge."""
+    """Bucket a candidate's keys, and raise the floor to its best edge. One without keys is the
+    last one offered, with its gaps moved to the front."""
     cdef const NodeRows* node = &search.node
     cdef Buckets* buckets = search.waiting + search.n_waiting
-    cdef uint32_t span = candidate.high - candidate.low
     cdef Py_ssize_t i, b, stride = 1 + node.width
-    cdef int bits = min(8, (bit_length(<uint32_t>(node.n // node.width)) + 4) // 2 + (node.n > 500))
     search.n_waiting += 1
-    buckets.candidate = candidate[0]
-    buckets.shift = max(0, bit_length(span) - bits)
-    if span < MAX_BUCKETS and span * (1 if span < 256 else 4 * node.width) <= node.n:
-        buckets.shift = 0  # few enough keys for a bucket each, and so nothing to sort
-    # Gaps are often many, and all tie. In a bucket of their own they never need sorting.
-    cdef bint parts_gaps = candidate.has_missing and buckets.shift > 0
-    cdef bint gaps_lead = parts_gaps and candidate.variant == MISSING_FIRST
-    if parts_gaps:
-        b = (<uint32_t>-1 if gaps_lead else -span) & ((1 << buckets.shift) - 1)
-        buckets.candidate.low -= <int32_t>b
-        span += <uint32_t>b
-        candidate = &buckets.candidate
-    buckets.count = (span >> buckets.shift) + 1
+    buckets.candidate, buckets.shift = candidate[0], candidate.shift
+    buckets.count = (<uint32_t>(candidate.high - candidate.low) >> buckets.shift) + 1
     if node.scoring == SCALAR:
         bucket_scalars(search, buckets)
     elif node.scoring == VECTOR:
@@ -155,8 +152,8 @@ cdef inline void add_waiting(Search* search, const Candidate* candidate) noexcep
                 search.gains[b - 1] = -1
     cdef double top = -1, ceiling = -1
     search.gains[buckets.count - 1] = -1
-    if parts_gaps:  # the cut that leaves them alone is found where they come last
-        buckets.bounds[0 if gaps_lead else buckets.count - 1] = -1
+    if candidate.has_missing:  # the cut that leaves gaps alone is found where they come last
+        buckets.bounds[0 if candidate.variant == MISSING_FIRST else buckets.count - 1] = -1
     if buckets.shift == 0:
         memcpy(buckets.bounds, search.gains, buckets.count * sizeof(double))
     for b in range(buckets.count):
@@ -181,8 +178,27 @@ cdef inline uint32_t* find_slots(
     return slots
 
 
-cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil:
+cdef inline void fill_histogram(Search* search, const Buckets* buckets) noexcept nogil:
     # Each bucket sums mass and moment twice: for residuals above zero, and below.
+    cdef Pair* cells = <Pair*>search.histogram
+    cdef Py_ssize_t b, n = search.node.n, copy, copies = 1, size = 2 * buckets.count
+    cdef uint32_t* slots = find_slots(search, buckets, 2)
+    if TIED_COPIES * <Py_ssize_t>(buckets.candidate.high - buckets.candidate.low) < n or (
+        buckets.candidate.has_missing and 2 * TIED_COPIES * size < n
+    ):
+        # With this many ties, one addition would often wait for the last, so rows take turns.
+        copies = TIED_COPIES
+        for b in range(padded(n)):
+            slots[b] += (<uint32_t>b % TIED_COPIES) * <uint32_t>size
+    memset(cells, 0, copies * size * sizeof(Pair))
+    add_pairs(cells, slots, search.pairs, n)
+    for copy in range(1, copies):
+        for b in range(size):
+            cells[b].weight += cells[copy * size + b].weight
+            cells[b].moment += cells[copy * size + b].moment
+
+
+cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil:
     cdef NodeRows node = search.node
     cdef Pair* cells = <Pair*>search.histogram
     cdef double* edges = buckets.edges
@@ -190,21 +206,11 @@ cdef inline void bucket_scalars(Search* search, Buckets* buckets) noexcept nogil
     cdef double* gains = search.gains
     cdef double side_mass = 0, excess = 0, reach = node.reach[0]
     cdef Py_ssize_t b, count = buckets.count
-    cdef Py_ssize_t copy, copies = 1, size = 2 * count
-    cdef uint32_t* slots = find_slots(search, buckets, 2)
-    if TIED_COPIES * <Py_ssize_t>(buckets.candidate.high - buckets.candidate.low) < node.n or (
-        buckets.candidate.has_missing and 4 * TIED_COPIES * count < node.n
-    ):
-        # With this many ties, one addition would often wait for the last, so rows take turns.
-        copies = TIED_COPIES
-        for b in range(padded(node.n)):
-            slots[b] += (<uint32_t>b % TIED_COPIES) * <uint32_t>size
-    memset(cells, 0, copies * size * sizeof(Pair))
-    add_pairs(cells, slots, search.pairs, node.n)
-    for copy in range(1, copies):
-        for b in range(size):
-            cells[b].weight += cells[copy * size + b].weight
-            cells[b].moment += cells[copy * size + b].moment
+    if buckets.candidate.has_keys:
+        fill_histogram(search, buckets)
+    else:
+        memmove(cells + 2, cells, 2 * count * sizeof(Pair))
+        memcpy(cells, cells + 2 * count, 2 * sizeof(Pair))
     edges[0] = edges[1] = 0
     for b in range(count):
         bounds[b] = max(excess + cells[0].moment, -(excess + cells[1].moment))

@@ -113,26 +113,34 @@ cdef inline Swap find_neighbours(const Search* search) noexcept nogil:
     return Swap(search.node.rows[first], search.node.rows[second])
 
 
-cdef void record_levels(Growth* growth, const Branch* branch, Py_ssize_t middle) noexcept nogil:
+cdef apart_void record_levels(
+    Growth* growth, const Branch* branch, Py_ssize_t middle
+) noexcept nogil:
     """Store the lighter child's levels as the left set, so that all others go to the heavier."""
-    cdef Py_ssize_t i, node = branch.node, first = branch.start, last = middle, code
+    cdef ColumnsView data = growth.splitter.data
+    cdef Py_ssize_t i, node = branch.node, feature = growth.feature[node], code
+    cdef bint is_right = branch.end - middle < middle - branch.start
+    cdef Py_ssize_t first = middle if is_right else branch.start
+    cdef Py_ssize_t last = branch.end if is_right else middle
     cdef uint32_t* members = growth.categories + growth.n_words
-    cdef double left_mass = 0, value
-    for i in range(first, last):
-        left_mass += growth.samples[growth.rows[i]].mass
-    if is_heavier(left_mass, growth.mass[node] - left_mass):
+    cdef double mass = 0, value
+    for i in range(first, last):  # the child with fewer rows is quicker to weigh
+        mass += growth.samples[growth.rows[i]].mass
+    mass = growth.mass[node] - mass if is_right else mass
+    first, last = branch.start, middle
+    if is_heavier(mass, growth.mass[node] - mass):
         first, last = middle, branch.end
         growth.left[node], growth.right[node] = growth.right[node], growth.left[node]
     memset(members, 0, SET_WORDS * sizeof(uint32_t))
     growth.missing_left[node] = False
     for i in range(first, last):
-        value = value_at(&growth.splitter.data, growth.rows[i], growth.feature[node])
-        if 0 <= value < MAX_CODES:
-            code = <Py_ssize_t>value
-            members[1 + code // 32] |= 1U << code % 32
-            members[0] = max(members[0], <uint32_t>(1 + code // 32))
-        else:
+        value = value_at(&data, growth.rows[i], feature)
+        code = <Py_ssize_t>value if 0 <= value < MAX_CODES else -1
+        if code < 0:
             growth.missing_left[node] = True
+        elif not members[1 + (code >> 5)] >> (code & 31) & 1:
+            members[1 + (code >> 5)] |= 1U << (code & 31)
+            members[0] = max(members[0], <uint32_t>(1 + (code >> 5)))
     growth.category_start[node] = growth.n_words
     growth.n_words += 1 + members[0]
 

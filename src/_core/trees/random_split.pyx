@@ -125,7 +125,7 @@ cdef inline void offer_threshold(
 ) noexcept nogil:
     cdef Search* search = &splitter.search
     if is_better(search, gain):
-        search.best = Candidate(feature, variant, NULL, 0, 1, has_missing)
+        search.best = Candidate(feature, variant, NULL, 0, 1, has_missing, False, 0)
         search.gain, splitter.threshold = gain, threshold
         splitter.numbers, splitter.best_numbers = splitter.best_numbers, splitter.numbers
 

@@ -1,16 +1,16 @@
 # The best split of one feature: its ranks in the node become keys, in one or more orders.
-# Uses support/sort, trees/rowwise, trees/ranks, trees/columns, trees/criterion, trees/cut
+# Uses support/sort, trees/rowwise, trees/ranks, trees/columns, trees/criterion, trees/cut,
+#   trees/levels
 
-from libc.stdint cimport INT32_MAX, INT32_MIN, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint64_t
 
 from bits cimport FEW_ITEMS
 from growing cimport (
-    BY_SORTING, ENTROPY, GINI, MAX_WAITING, MISSING_FIRST, MISSING_LAST, Buckets, Candidate,
-    ColumnsView, NodeRows, Presence, Search, Splitter,
+    BY_SORTING, MAX_WAITING, MISSING_FIRST, MISSING_LAST, SCALAR, Buckets, Candidate, ColumnsView,
+    NodeRows, Presence, Search, Splitter,
 )
 
 cdef enum:
-    MAX_ORDERINGS = 16  # of a category column's levels, with many classes or outputs
     BY_ROW_LIMIT = 2048  # a node with so few rows always reads its cells row by row
 
 
@@ -46,7 +46,7 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
     """Fill the candidate's keys. Return how many variants the feature has: none, if constant."""
     cdef const ColumnsView* data = &splitter.data
     cdef const NodeRows* node = &splitter.search.node
-    cdef Py_ssize_t i, feature = candidate.feature
+    cdef Py_ssize_t i, feature = candidate.feature, variants = 1
     cdef int32_t extent[2]
     cdef size_t bit = feature * data.packing.bits
     if splitter.by_row:
@@ -71,70 +71,38 @@ cdef inline Py_ssize_t load_keys(Splitter* splitter, Candidate* candidate) noexc
     measure_bits[int32_t](candidate.keys, node.n, False, INT32_MAX, INT32_MIN, extent)
     candidate.low, candidate.high = extent[0], extent[1]
     candidate.has_missing = candidate.high == data.packing.missing and not data.is_category[feature]
+    candidate.has_keys = True
     if candidate.low == candidate.high:
         return 0
-    if data.is_category[feature]:
-        return order_levels(&splitter.search, candidate)
     if candidate.has_missing:
-        place_missing(candidate, padded(node.n))
+        place_missing(node, candidate)
         return 2
-    return 1
+    if data.is_category[feature]:
+        variants = order_levels(&splitter.search, candidate)
+    candidate.shift = bucket_shift(node, candidate.high - candidate.low)
+    return variants
 
 
-cdef void place_missing(Candidate* candidate, Py_ssize_t n) noexcept nogil:
-    cdef int32_t missing = candidate.high, high = candidate.low, place
+cdef inline void place_missing(const NodeRows* node, Candidate* candidate) noexcept nogil:
+    """Gaps are often many, and all tie. In a bucket of their own they never need sorting."""
+    cdef int32_t missing = candidate.high, low = candidate.low, high = low, place
     cdef int32_t* keys = candidate.keys
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = padded(node.n)
     for i in range(n):
         high = max(high, keys[i] if keys[i] != missing else INT32_MIN)
-    place = high + 1 if candidate.variant == MISSING_LAST else candidate.low - 1
+    candidate.shift = bucket_shift(node, high - low)
+    candidate.high = low + ((((high - low) >> candidate.shift) + 1) << candidate.shift)
+    if candidate.variant == MISSING_FIRST:
+        lead_with_gaps(candidate)
+    place = candidate.low if candidate.variant == MISSING_FIRST else candidate.high
     for i in range(n):
         keys[i] = keys[i] if keys[i] != missing else place
-    candidate.low, candidate.high = min(candidate.low, place), max(high, place)
 
 
-cdef Py_ssize_t order_levels(Search* search, Candidate* candidate) noexcept nogil:
-    """Key each level by its mean residual. With one residual, the best set is a cut of that order.
-
-    Otherwise each variant orders by one class or output.
-    """
-    cdef const NodeRows* node = &search.node
-    cdef Py_ssize_t orderings = min(node.width, <Py_ssize_t>MAX_ORDERINGS)
-    cdef Py_ssize_t k = candidate.variant * node.width // orderings, i, level, count = 0
-    cdef int32_t* keys = candidate.keys
-    cdef double mass[MAX_CODES + 1]
-    cdef double moment[MAX_CODES + 1]
-    cdef int32_t place[MAX_CODES + 1]
-    cdef uint64_t* items = search.items
-    cdef double scale = 1 if node.scoring >= GINI else node.reach[k]
-    for i in range(padded(node.n)):
-        level = keys[i] = min(keys[i], <int32_t>MAX_CODES)
-        mass[level] = moment[level] = 0
-    for i in range(node.n):
-        level = keys[i]
-        items[count] = level
-        count += mass[level] == 0
-        mass[level] += node.weight[i]
-        if node.scoring >= GINI:
-            moment[level] += node.weight[i] * (node.label[i] == k)
-        else:
-            moment[level] += node.moment[i * node.width + k]
-    for i in range(count):
-        # Means lie in [-1, 1]. Rounding them keeps equal ones equal, whatever their last bits.
-        level = items[i]
-        items[i] = make_item(
-            <uint32_t>(1.3e9 * max(0.0, min(3.0, moment[level] / mass[level] * scale + 1.5))),
-            level,
-        )
-    items = sort_items(items, search.scratch_items, count, UINT32_MAX)
-    for i in range(count):
-        place[item_position(items[i])] = <int32_t>i
-    for i in range(padded(node.n)):
-        keys[i] = place[keys[i]]
-    candidate.low, candidate.high = 0, <int32_t>count - 1
-    if count < 2:
-        return 0
-    return 1 if count == 2 or (node.width == 2 and node.scoring == ENTROPY) else orderings
+cdef inline void lead_with_gaps(Candidate* candidate) noexcept nogil:
+    """The span of keys once the gaps' bucket has gone from last to first."""
+    candidate.low -= 1 << candidate.shift
+    candidate.high -= 1
 
 
 cdef inline void settle_waiting(Splitter* splitter) noexcept nogil:
@@ -150,7 +118,7 @@ cdef inline void settle_waiting(Splitter* splitter) noexcept nogil:
         elif buckets.shift == BY_SORTING:
             cut_by_sorting(search, &buckets.candidate)
         else:
-            if not splitter.keeps_keys:
+            if not (splitter.keeps_keys and buckets.candidate.has_keys):
                 load_keys(splitter, &buckets.candidate)
             cut_inside(search, buckets)
     search.n_waiting = 0
@@ -170,7 +138,7 @@ cdef bint cut_around_zero(Splitter* splitter, Py_ssize_t feature, Py_ssize_t cou
     cdef Search* search = &splitter.search
     cdef const NodeRows* node = &search.node
     cdef const int32_t* ranks = <const int32_t*>splitter.data.by_column
-    cdef Candidate candidate = Candidate(feature, 0, NULL, 0, 0, False)
+    cdef Candidate candidate = Candidate(feature, 0, NULL, 0, 0, False, False, 0)
     cdef Py_ssize_t i, negatives = 0, rows_before
     cdef uint64_t* items = search.items
     cdef uint64_t first_positive
@@ -209,7 +177,9 @@ cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept
     cdef Search* search = &splitter.search
     cdef Candidate candidate
     cdef Py_ssize_t count, n = search.node.n, variants = 1
-    cdef bint may_be_perfect
+    cdef bint may_be_perfect, shares_histogram = (
+        n > FEW_ITEMS and search.node.scoring == SCALAR and not limits_leaves(&search.task)
+    )
     if splitter.data.starts != NULL:
         count = find_entries(splitter, feature)
         if count == 0:
@@ -223,7 +193,11 @@ cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept
     candidate.feature, candidate.variant = feature, 0
     while candidate.variant < variants:
         candidate.keys = free_keys(splitter)
-        variants = load_keys(splitter, &candidate)
+        if candidate.variant == MISSING_FIRST and candidate.has_missing and shares_histogram:
+            candidate.has_keys = False
+            lead_with_gaps(&candidate)
+        else:
+            variants = load_keys(splitter, &candidate)
         if variants == 0:
             return False
         may_be_perfect = False
@@ -242,7 +216,7 @@ cdef inline bint try_best_split(Splitter* splitter, Py_ssize_t feature) noexcept
 cdef inline void load_best_keys(Splitter* splitter) noexcept nogil:
     cdef Search* search = &splitter.search
     cdef Candidate* best = &search.best
-    if best.keys == NULL or not splitter.keeps_keys:
+    if not (splitter.keeps_keys and best.has_keys):
         best.keys = splitter.keys
         load_keys(splitter, best)
     if best.has_missing and best.variant == MISSING_FIRST and search.cut == best.low:

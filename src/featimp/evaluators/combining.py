@@ -30,27 +30,28 @@ class CombiningTrees(Walk):
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
         (n_rows, _, n_lanes), group_of = tile.shape, tile.group_of[self.sources]
         group_of[list(self._combined)] = -1
-        own, out = (
-            np.ascontiguousarray(self.X[tile.rows].T),
-            np.empty((*tile.shape, self.n_outputs)),
-        )
+        own, out = self.X[tile.rows].T.copy(), np.empty((*tile.shape, self.n_outputs))
+        predict = partial(self._predict, own.astype(np.float32))
         for group in range(tile.shape[1]):
-            columns = {
-                at: self.X[:, at][tile.donors] for at in np.flatnonzero(group_of == group).tolist()
-            }
-            columns |= {
-                at: each.compute([columns.get(member, own[member]) for member in each.members])
-                for at, each in self._combined.items()
-                if not columns.keys().isdisjoint(each.members)
-            }
+            taken = np.flatnonzero(group_of == group).tolist()
+            columns = {at: self.X[:, at][tile.donors] for at in taken}
+            fed = [
+                each for each in self._combined.values() if not set(taken).isdisjoint(each.members)
+            ]
             places = np.full(len(own), -1)
-            places[list(columns)] = np.arange(len(columns))
-            changed = np.array(list(columns.values())).reshape(-1, n_lanes, n_rows)
-            out[:, group] = self._predict(own, places, changed).swapaxes(0, 1)
-        return self._predict(own, np.full(len(own), -1), np.empty((0, 1, n_rows)))[0], out
+            places[taken + [each.position for each in fed]] = np.arange(len(taken) + len(fed))
+            changed, slots = np.empty((len(taken) + len(fed), n_lanes, n_rows), np.float32), {}
+            for at, values in columns.items():
+                changed[places[at]] = values
+            for each in fed:
+                if each.find not in slots:
+                    slots[each.find] = each.find([columns.get(at, own[at]) for at in each.members])
+                each.values.take(slots[each.find], out=changed[places[each.position]], mode="wrap")
+            out[:, group] = predict(places, changed).swapaxes(0, 1)
+        return predict(np.full(len(own), -1), np.empty((0, 1, n_rows), np.float32))[0], out
 
     def mixed(self, cases: Cases) -> Floats:
         X = np.asarray(super().mixed(cases), np.float64)
         for position, each in self._combined.items():
-            X[:, position] = each.compute([X[:, member] for member in each.members])
+            X[:, position] = each.compute(X)
         return X

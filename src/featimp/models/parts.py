@@ -53,12 +53,17 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """The input at `position` is computed from other inputs' values, which may be broadcast."""
+    """The input at `position` is one of `values`, found by other inputs, which may be broadcast.
+    Several may share one `find`."""
 
     position: int
     members: tuple[int, ...]
-    compute: Callable[[list[Array]], Array]
+    find: Callable[[list[Array]], Indices]
+    values: Array
     credited: tuple[int, ...]  # the members among which its library shares out its Shapley value
+
+    def compute(self, X: Array) -> Array:
+        return self.values[self.find([X[:, member] for member in self.members])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +81,7 @@ class Trees:
     absent: float = 0.0  # the value of a cell that a sparse table doesn't store
     combinations: tuple[Combination, ...] = ()  # inputs with several sources
     # With those: the trees' depths, and their tests and leaves as `predict_symmetric` takes them.
-    symmetric: tuple[Indices, Indices, Floats, Floats] | None = None
+    symmetric: tuple[Indices, Indices, Array, Floats] | None = None
     quick_gains: Callable[[], Floats] | None = None  # as `gains`, without building
     # From the table that the forest itself takes, and y, to trees by rows.
     out_of_bag: Callable[[Table, Array], Mask] | None = None

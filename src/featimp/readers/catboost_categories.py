@@ -30,6 +30,7 @@ class Categories:
     def __init__(self, data: bytes, trees: Record, missing_left: Array) -> None:
         self._missing_left = missing_left
         self._hashes: dict[str, int] = {}  # of the levels seen so far
+        self._finders: dict[Any, Any] = {}  # statistics of the same columns share their slots
         self._columns = [each.number(1, default=-1) for each in trees.records(_CATEGORIES)]
         self._numbers = [each.number(2, default=-1) for each in trees.records(_NUMBERS)]
         self._marks = [
@@ -73,7 +74,7 @@ class Categories:
         for position, (source, level) in enumerate(self._marks, table.n_columns):
             X[:, position] = X[:, source] == level
         for each in self._statistics:
-            X[:, each.position] = each.compute([X[:, member] for member in each.members])
+            X[:, each.position] = each.compute(X)
         return X
 
     def _statistic(
@@ -85,15 +86,11 @@ class Categories:
         terms += [(self._columns[index], partial(np.equal, level)) for index, level in marks]
         buckets = tables[key].vector(1, np.uint8).view([("hash", "<u8"), ("row", "<u4")])
         hashes = buckets["hash"].copy()
-        values = _values(statistic, kind, tables[key]).astype(np.float64)
+        values = _values(statistic, kind, tables[key]).astype(np.float32)
         values = values[np.where(hashes == _EMPTY, -1, buckets["row"].astype(np.int64))]
         members, readers = zip(*terms, strict=True)
-        return Combination(
-            position,
-            members,
-            partial(_look_up, readers, hashes, values),
-            members[: len(categories)],
-        )
+        find = self._finders.setdefault((key[:3], hashes.tobytes()), partial(_find, readers, hashes))
+        return Combination(position, members, find, values, members[: len(categories)])
 
 
 def _hashes(levels: list[str]) -> dict[str, int]:
@@ -148,7 +145,7 @@ def _values(statistic: Record, kind: int, table: Record) -> Array:
     return np.asarray(((np.float32(hits) + prior) / (np.float32(total) + weight) + shift) * scale)
 
 
-def _look_up(readers: Any, hashes: Array, values: Array, columns: list[Floats]) -> Array:
+def _find(readers: Any, hashes: Array, columns: list[Floats]) -> Indices:
     """A key is a sum of its terms, so those that need no broadcasting are added up first."""
     factors = np.cumprod(np.full(len(columns) + 1, _MULTIPLIER))[:0:-1]
     terms = [
@@ -156,4 +153,4 @@ def _look_up(readers: Any, hashes: Array, values: Array, columns: list[Floats]) 
         for read, column, factor in zip(readers, columns, factors, strict=True)
     ]
     keys = reduce(np.add, sorted(terms, key=np.size))
-    return _core.look_up_hashes(hashes, values, keys.ravel()).reshape(keys.shape)
+    return _core.look_up_hashes(hashes, keys.ravel()).reshape(keys.shape)

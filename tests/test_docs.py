@@ -1,4 +1,4 @@
-"""Every example and every Python block in the docs runs, and the reference matches the code."""
+"""The code in the docs runs and prints what they show, and the reference matches the source."""
 
 import doctest
 import inspect
@@ -18,7 +18,8 @@ import featimp
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+OUTPUT = re.compile(r"\s*```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 QUICKSTART, STUDY = ROOT / "examples/quickstart.py", ROOT / "examples/five_features.py"
 
 
@@ -44,12 +45,26 @@ def run_example(*command):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(read(page))], ids=lambda page: page.name
 )
-def test_python_blocks_run(page):
+def test_python_blocks_run_and_print_what_is_shown(page, capsys):
+    """A text block straight after a Python block is its output, with `...` for lines left out."""
     text, namespace = read(page), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         # Blank lines in front make a traceback point at the line of the page.
         source = "\n" * text.count("\n", 0, block.start(1)) + textwrap.dedent(block[1])
         exec(compile(source, page, "exec"), namespace)
+        printed = capsys.readouterr().out
+        if shown := OUTPUT.match(text, block.end()):
+            is_true = doctest.OutputChecker().check_output(shown[1], printed, doctest.ELLIPSIS)
+            assert is_true, f"{page.name} shows\n{shown[1]}\nbut its code prints\n{printed}"
+
+
+def test_first_steps_quotes_only_numbers_from_its_output():
+    text = read(ROOT / "docs/first-steps.md")
+    outputs = [OUTPUT.match(text, block.end()) for block in BLOCK.finditer(text)]
+    shown = "".join(output[1] for output in outputs if output)
+    quoted = re.findall(r"\d\.\d+", OUTPUT.sub("", BLOCK.sub("", text)))
+    assert quoted
+    assert [number for number in quoted if number not in shown] == []
 
 
 @pytest.mark.parametrize(("module", "page"), [(featimp, "api.md"), (featimp.kernels, "kernels.md")])

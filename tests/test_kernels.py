@@ -163,7 +163,7 @@ def valid_calls():
         (kernels.neg_log_loss, y, X / 3, weights),
         (kernels.shuffle_column, X.copy(), 1),
         (_core.forked_walk, forest, X, 0, donors, group_of, own, out, False, True, voters),
-        (_core.exchange_terms, X, 0, donors, group_of, np.ones((3, 2)), own, 0.0, out),
+        (_core.exchange_terms, X, 0, donors, group_of, np.ones((3, 2)), own, 0.0, 0.5, out),
         (_core.LevelSplits, forest, group_of, starts, lambda column: X[:, column].copy()),
         (_core.exact_walk, splits, X, own),
         (_core.excess_losses, 1, 0.0, X, np.arange(10), X, truth, np.ones(1), weights, weights * 0),

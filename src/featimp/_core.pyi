@@ -159,8 +159,9 @@ def exchange_terms(
     weights: Floats,
     own: Floats,
     shift: float,
-    out: Floats,
-) -> None: ...
+    least: float,
+    out: Matrix,
+) -> Mask: ...
 
 @final
 class LevelSplits:
@@ -215,7 +216,7 @@ def match_labels(
 def mean_log_probability(
     classes: Indices, probabilities: Matrix, weights: Floats | None
 ) -> float: ...
-def close_calls(raw: Floats, middle: float, margin: float) -> Indices: ...
+def close_calls(raw: Matrix, middle: float, margin: float) -> Indices: ...
 def confusion_score(
     average: Average,
     recall_part: float,

@@ -142,7 +142,7 @@ def ranking_score(
     cdef Py_ssize_t n = scores.shape[0], first = 0, last, i, row
     cdef double positives = 0, negatives = 0, positives_below = 0, negatives_below = 0
     cdef double tied_positives, tied_negatives, above, all_above, score = 0
-    cdef double gained = 0, lost = 0
+    cdef double gained = 0, lost = 0, per_pair
     cdef double slope[2]
     check_shape(
         "order, is_positive, weights and influence",
@@ -155,6 +155,7 @@ def ranking_score(
                     raise ValueError(f"order must be below {n}, got {order[i]}")
             positives += weights[i] * (is_positive[i] != 0)
             negatives += weights[i] * (is_positive[i] == 0)
+        per_pair = 1 / (positives * negatives)
         while first < n:
             last, tied_positives, tied_negatives = first, 0, 0
             while last == first or (last < n and scores[order[last]] == scores[order[first]]):
@@ -173,16 +174,15 @@ def ranking_score(
                     lost += tied_positives / all_above * slope[1]
                 slope[0], slope[1] = -lost / positives, (slope[1] + gained) / positives
             else:
-                slope[0] = (above - tied_positives / 2) / (positives * negatives)
-                slope[1] = (negatives_below + tied_negatives / 2) / negatives
+                slope[1] = negatives_below + tied_negatives / 2
                 score += tied_positives * slope[1]
-                slope[1] /= positives
+                slope[0], slope[1] = (above - tied_positives / 2) * per_pair, slope[1] * per_pair
             for i in range(first, last):
                 influence[order[i]] = slope[is_positive[order[i]] != 0]
             positives_below += tied_positives
             negatives_below += tied_negatives
             first = last
-        score = score / positives if positives > 0 else NAN
+        score = score / positives / (1 if is_precision else negatives) if positives > 0 else NAN
         slope[0], slope[1] = 0 if is_precision else score / negatives, score / positives
         for i in range(n):
             influence[i] = weights[i] * (influence[i] - slope[is_positive[i] != 0])

@@ -1,7 +1,8 @@
 # Scores that are weighted means of a loss per row.
 # Uses support/cpu, support/checks, scoring/losses
 
-from libc.math cimport INFINITY
+from cython cimport floating
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
 ctypedef fused Response:
@@ -155,16 +156,19 @@ def excess_losses(
             fill_losses_baseline(&job, &responses[0, 0], own_start)
 
 
-def close_calls(const double[:, ::1] raw not None, double middle, double margin):
+def close_calls(const floating[:, ::1] raw not None, double middle, double margin):
     """The rows whose two best outputs, or whose one output and `middle`, are within `margin`."""
     found = np.empty(raw.shape[0] + 1, np.int64)
     cdef int64_t[::1] rows = found
     cdef Py_ssize_t count = 0, row, k
     cdef double best, second
     with nogil:
-        for row in range(raw.shape[0]):
-            best = middle if raw.shape[1] == 1 else -INFINITY
-            second = -INFINITY
+        for row in range(raw.shape[0] if raw.shape[1] == 1 else 0):
+            if fabs(raw[row, 0] - middle) <= margin:
+                rows[count] = row
+                count += 1
+        for row in range(raw.shape[0] if raw.shape[1] > 1 else 0):
+            best = second = -INFINITY
             for k in range(raw.shape[1]):
                 second = max(second, min(best, raw[row, k]))
                 best = max(best, raw[row, k])

@@ -131,10 +131,12 @@ class Evaluator:
 
     def _close_calls(self, link: Link, inner: Array) -> Indices:
         margin = sum(self.leaves[leaf].vote_margin for leaf in set(leaves(link)))
-        scores = np.ascontiguousarray(inner, np.float64).reshape(-1, inner.shape[-1])
+        precision = np.float32 if inner.dtype == "f4" else np.float64
+        scores = np.ascontiguousarray(inner, precision).reshape(-1, inner.shape[-1])
         if link.cut is None:
             assert link.knots is not None
-            ends = (link.knots.searchsorted(scores[:, 0] + side * margin) for side in (-1, 1))
+            first = scores[:, 0].astype(np.float64)
+            ends = (link.knots.searchsorted(first + side * margin) for side in (-1, 1))
             return np.flatnonzero(margin and np.subtract(*ends))
         # Links and sums round too, where a leaf's own sums are exact.
         margin += (not isinstance(link.inner, Leaf)) * LINK_MARGIN[inner.dtype == "f4"]
@@ -146,7 +148,8 @@ class Evaluator:
         response = self._apply(part, outputs, close)
         if method == "predict_proba" and response.shape[-1] == 1:
             close.append(self._near_steps(part, outputs, response.ravel()))
-        positions = np.unique(np.concatenate(close))
+        positions = np.concatenate(close)
+        positions = np.unique(positions) if len(close) > 2 else positions
         for some in slices(len(positions), max(1, DENSE_VALUES // self.n_inputs)):
             again = self.recompute(part, locate(positions[some]))
             place = np.unravel_index(positions[some], response.shape[:-1])

@@ -46,8 +46,8 @@ class LinearUpdate(MatrixEvaluator):
         # Fixed point keeps equal rows tied.
         self._shift = 0.0 if tolerance else _core.grid_shift(self._most)
         self._add_up_by_source()
-        self._own = self._sums(self.X)
-        self._own_answers = self._sums_afresh(self.X, self._own, self._sizes(self.X))
+        self._own, sizes = self._sums(self.X), sizes if self.X is X else self._sizes(self.X)
+        self._own_answers = self._sums_afresh(self.X, self._own, sizes)
 
     def _add_up_by_source(self) -> None:
         """Where a column has become many, as by one-hot or TF-IDF, their terms move as one."""
@@ -72,10 +72,9 @@ class LinearUpdate(MatrixEvaluator):
     def evaluate(self, tile: Tile) -> tuple[Array, Array]:
         rows, group_of = tile.rows, tile.group_of[self.sources]
         columns = np.flatnonzero(group_of != UNSHUFFLED) if sparse.issparse(self.X) else slice(None)
-        out = np.empty((*tile.shape, self.n_outputs))
+        out = np.empty((*tile.shape, self.n_outputs), self.dtype)
         terms = *self.dense_block(tile, columns), group_of[columns], self.weights[columns]
-        _core.exchange_terms(*terms, self._own[rows], self._shift, out)
-        is_odd = across_classes(np.maximum, np.abs(out))[..., 0] < self._least
+        is_odd = _core.exchange_terms(*terms, self._own[rows], self._shift, self._least, out)
         if self._is_large.any():
             is_odd |= (self._is_large[rows] | self._is_large[tile.donors]).T[:, None]
         cells = np.flatnonzero(is_odd)
@@ -83,7 +82,7 @@ class LinearUpdate(MatrixEvaluator):
             X = mix_rows(self.X, self.sources, tile.cases(cells[part]))
             sums = self._sums_afresh(X, self._sums(X), self._sizes(X))
             out.reshape(-1, self.n_outputs)[cells[part]] = sums
-        return self._own_answers[rows].astype(self.dtype), out.astype(self.dtype, copy=False)
+        return self._own_answers[rows].astype(self.dtype), out
 
     def follow(self, chains: Chains) -> Array:
         """The row's terms so far plus the donor's from there on, so that none is ever taken off."""

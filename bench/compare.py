@@ -132,13 +132,8 @@ class Cases:
     def shipped(self, table: str) -> Iterator[Row]:
         whole = shipped.business() if table == "business" else read_table(table, self.folder)
         whole = whole.head(300, 100).but(trees=4, repeats=2) if self.smoke else whole.but(trees=200)
-        for name, (floor, make) in shipped.MODELS.items():
-            data = shipped.amounts(whole) if name.startswith("log") else whole
-            if name.startswith("CatBoost"):  # which takes no gaps in text
-                data = data.convert(lambda X: X.fillna(dict.fromkeys(forests.text_columns(X), "?")))
-            scoring = "accuracy" if "threshold" in name else None
-            model = make(data).fit(data.X, data.y)
-            yield from self.permutation(f"{name}, {table}", model, data.but(scorer=scoring), floor)
+        for name, (floor, _) in shipped.MODELS.items():
+            yield from self.permutation(f"{name}, {table}", *shipped.fitted(name, whole), floor)
 
     def refitting(
         self,

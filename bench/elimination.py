@@ -16,16 +16,22 @@ from bench.workloads import Workload
 MOST_ROUNDS = 16
 
 
-def race(name: str, data: Workload) -> Iterator[Row]:
+def matched(data: Workload) -> tuple[featimp.BackwardSelector, RFECV]:
     cv = StratifiedKFold(3)
     selector = featimp.BackwardSelector(data.estimator(featimp), cv=cv, random_state=0)
     # RFECV drops a fixed number a round, so only some counts of rounds are open to both.
-    n_columns, coded = data.X.shape[1], forests.coded(data)
+    n_columns = data.X.shape[1]
     steps = {-(-(n_columns - 1) // step) + 1: step for step in range(n_columns, 0, -1)}
     while (n_rounds := len(selector._sizes(n_columns))) not in steps or n_rounds > MOST_ROUNDS:
         selector.step += 0.01
-    ours, step = clock(partial(selector.fit, data.X, data.y)), steps[n_rounds]
-    peer = RFECV(data.estimator(ensemble), step=step, cv=cv, scoring="neg_brier_score")
+    forest = data.estimator(ensemble)
+    return selector, RFECV(forest, step=steps[n_rounds], cv=cv, scoring="neg_brier_score")
+
+
+def race(name: str, data: Workload) -> Iterator[Row]:
+    (selector, peer), coded = matched(data), forests.coded(data)
+    n_rounds = len(selector._sizes(data.X.shape[1]))
+    ours = clock(partial(selector.fit, data.X, data.y))
     theirs = clock(partial(peer.fit, coded.X, coded.y))
     notes = [f"{n_rounds} sizes beside {len(peer.cv_results_['n_features'])}"]
     for each, table in ((selector, data), (peer, coded)):

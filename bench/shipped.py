@@ -131,3 +131,12 @@ MODELS: dict[str, tuple[float | None, Callable[[Workload], Any]]] = {
     "a custom step on two columns": (None, custom_step),
     "CatBoost with categories": (8, catboost),
 }
+
+
+def fitted(name: str, data: Workload) -> tuple[Any, Workload]:
+    """One of those models, and the data as it takes them."""
+    data = amounts(data) if name.startswith("log") else data
+    if name.startswith("CatBoost"):  # which takes no gaps in text
+        data = data.convert(lambda X: X.fillna(dict.fromkeys(text_columns(X), "?")))
+    model = MODELS[name][1](data).fit(data.X, data.y)
+    return model, data.but(scorer="accuracy" if "threshold" in name else None)

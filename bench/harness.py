@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -25,7 +25,9 @@ PACKAGES = (
     "catboost boruta shap shapiq woodelf-explainer sage-importance"
 )
 # After a call, BLAS and OpenMP threads spin for a while on the cores that the next one needs.
-SETTLING = 0.15
+SETTLING, SETTLING_STEP = 0.15, 0.01
+# Calls that are over sooner than this, all together, are still warming the caches.
+WARMING = 0.01
 HEADER = (
     "| case | beside | measured | other | ratio | target | notes |\n"
     "| --- | --- | ---: | ---: | ---: | --- | --- |"
@@ -71,15 +73,27 @@ class Row:
 
 
 def clock(call: Callable[[], Any], at_least: int = 1, budget: float = 1.0) -> Timed:
-    """The median of up to nine calls, stopping once `at_least` have used up `budget` seconds."""
-    sleep(SETTLING)
+    """The median of nine calls, or more if they are very short, stopping once `at_least` have used
+    up `budget` seconds."""
+    _settle()
     times: list[float] = []
-    while len(times) < at_least or (sum(times) < budget and len(times) < 9):
+    spent = 0.0
+    while len(times) < at_least or (spent < budget and (len(times) < 9 or spent < WARMING)):
         result = None  # the previous one is freed off the clock
         started = perf_counter()
         result = call()
         times.append(perf_counter() - started)
+        spent += times[-1]
     return Timed(statistics.median(times), result)
+
+
+def _settle() -> None:
+    """Wait until no thread of this process is spinning."""
+    for _ in range(round(SETTLING / SETTLING_STEP)):
+        before = process_time()
+        sleep(SETTLING_STEP)
+        if process_time() - before < SETTLING_STEP / 10:
+            return
 
 
 def need(module: str) -> Any:

@@ -5,10 +5,12 @@
 
 from collections.abc import Callable
 from copy import copy
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy import stats
 from sklearn import ensemble, inspection
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
@@ -124,6 +126,83 @@ def oob_impurity(forest: Any, data: Workload) -> Any:
             credit = ((value[children] - value[splits]) * sums[children]).sum(axis=1)
             total += np.bincount(tree.feature[splits], credit, len(total)) / out.sum()
     return total / data.trees
+
+
+def outputs(model: Any, X: Any) -> Any:
+    """Rows by outputs, for an array with more axes before those."""
+    rows = X.reshape(-1, X.shape[-1])
+    found = getattr(model, "predict_proba", model.predict)(rows)
+    return found.reshape(*X.shape[:-1], -1)
+
+
+def effects(model: Any, X: Any, n_points: int) -> Any:
+    """Partial dependence, with one call to the model for each curve."""
+    X, curves = np.asarray(X), []
+    for column, values in enumerate(X.T):
+        grid = np.unique(values[~np.isnan(values)])
+        if len(grid) > n_points:
+            grid = np.linspace(*np.nanquantile(values, [0.05, 0.95]), n_points)
+        rows = np.tile(X, (len(grid), 1, 1))
+        rows[:, :, column] = grid[:, None]
+        curves.append(outputs(model, rows).mean(axis=1))
+    return curves
+
+
+def _shuffled(X: Any, donors: Any, groups: Any) -> Any:
+    tables = np.tile(X, (len(groups), 1, 1))
+    for table, group in zip(tables, groups, strict=True):
+        table[:, group] = donors[:, group]
+    return tables
+
+
+def interactions(model: Any, X: Any, n_repeats: int) -> Any:
+    """Squared second differences of all pairs, with three calls to the model for each shuffle."""
+    X, rng = np.asarray(X), np.random.default_rng(0)
+    pairs, found = np.array(list(combinations(range(X.shape[1]), 2))), []
+    plain = outputs(model, X)
+    for _ in range(n_repeats):
+        donors = rng.permutation(X)
+        alone = outputs(model, _shuffled(X, donors, range(X.shape[1])))
+        both = outputs(model, _shuffled(X, donors, pairs))
+        found.append(np.square(plain - alone[pairs].sum(axis=1) + both).mean(axis=(1, 2)) / 4)
+    return np.mean(found, axis=0)
+
+
+def segments(model: Any, data: Workload, by: Any) -> Any:
+    """The rise in each segment's loss, with one call to the model for each shuffle."""
+    X, y, rng = np.asarray(data.X_test), data.y_test, np.random.default_rng(0)
+    shares = np.eye(by.max() + 1)[by] / np.bincount(by)
+
+    def losses(tables: Any) -> Any:
+        found = outputs(model, tables)
+        if data.is_classification:
+            return -np.log(found[..., np.arange(len(y)), y].clip(1e-15)) @ shares
+        return np.square(found[..., 0] - y) @ shares
+
+    tables = (_shuffled(X, rng.permutation(X), range(X.shape[1])) for _ in range(data.repeats))
+    return np.mean([losses(each) for each in tables], axis=0) - losses(X)
+
+
+def associations(frame: Any) -> Any:
+    """Spearman among numbers, Cramér's V among categories, and the correlation ratio between."""
+    is_number = frame.columns.isin(frame.select_dtypes("number").columns)
+    ranks = frame.loc[:, is_number].rank()
+    ranks = ((ranks - ranks.mean()) / ranks.std(ddof=0)).fillna(0).to_numpy()
+    codes = {
+        at: frame.iloc[:, at].factorize(use_na_sentinel=False)[0]
+        for at in np.flatnonzero(~is_number)
+    }
+    found = np.eye(frame.shape[1])
+    found[np.ix_(is_number, is_number)] = np.abs(ranks.T @ ranks) / len(frame)
+    for at, levels in codes.items():
+        sums = np.array([np.bincount(levels, column) for column in ranks.T])
+        between = (sums**2 / np.bincount(levels)).sum(axis=1) / len(frame)
+        found[at, is_number] = found[is_number, at] = np.sqrt(between)
+    for a, b in combinations(codes, 2):
+        shape = codes[a].max() + 1, codes[b].max() + 1
+        table = np.bincount(codes[a] * shape[1] + codes[b], minlength=np.prod(shape))
+        found[a, b] = found[b, a] = stats.contingency.association(table.reshape(shape))
+    return found
 
 
 def purged_folds(start: Any, end: Any, n_splits: int) -> Any:

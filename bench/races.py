@@ -19,9 +19,9 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
 
 import featimp
-from bench import forests, loops
+from bench import elimination, forests, loops
 from bench.harness import need
-from bench.workloads import Workload
+from bench.workloads import THREADS, Workload
 from featimp import kernels
 
 Prepare: TypeAlias = Callable[[Workload], Callable[[], Any]]
@@ -96,12 +96,24 @@ def peer_boruta(data: Workload) -> Callable[[], Any]:
     return partial(selector.fit, data.X, data.y)
 
 
+def backward(data: Workload) -> Callable[[], Any]:
+    return partial(elimination.matched(data)[0].fit, data.X, data.y)
+
+
+def peer_backward(data: Workload, outer: int) -> Callable[[], Any]:
+    selector, data = elimination.matched(data)[1], forests.coded(data)
+    selector.set_params(n_jobs=outer, estimator__n_jobs=THREADS // outer)
+    return partial(selector.fit, data.X, data.y)
+
+
 def of_table(function: Callable[[Any], Any]) -> Prepare:
     return lambda data: partial(function, data.X)
 
 
 def peer_clusters(X: Any) -> Any:
-    distance = squareform(1 - np.abs(stats.spearmanr(X).statistic), checks=False)
+    has_text = forests.text_columns(X)
+    likeness = loops.associations(X) if has_text else np.abs(stats.spearmanr(X).statistic)
+    distance = squareform((1 - likeness).clip(0), checks=False)
     return hierarchy.fcluster(hierarchy.linkage(distance, "average"), 0.5, "distance")
 
 
@@ -214,8 +226,15 @@ RACES = {
     "boruta": Race(
         lambda data: partial(boruta, data), {"BorutaPy": peer_boruta}, "plain 200-rows pandas"
     ),
+    "backward": Race(
+        backward,
+        {f"RFECV, {loops.SETTINGS[n]}": partial(peer_backward, outer=n) for n in loops.SETTINGS},
+        "5-features credit",
+    ),
     "cluster-features": Race(
-        of_table(featimp.cluster_features), {"SciPy": of_table(peer_clusters)}, f"{SIZES} pandas"
+        of_table(featimp.cluster_features),
+        {"SciPy": of_table(peer_clusters)},
+        f"{SIZES} pandas categories text adult credit housing",
     ),
     "cluster-features-onc": Race(
         of_table(partial(featimp.cluster_features, method="onc")),

@@ -5,19 +5,25 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from bench import explanations, races
 from bench.harness import HEADER, Row, Skip, clock, contained, need, report, start
-from bench.races import RACES, Race
+from bench.races import Race
 from bench.tables import TABLES, read_table
 from bench.workloads import Workload, classification, regression
 
 # Beyond this many values the peers race on a sample, and only the winner is timed in full.
 MANY_VALUES = 2_000_000
 BUDGET = 0.15
+RACES = races.RACES | explanations.RACES
+PEERS = "sklearnex pyfru ydf boruta shap shapiq woodelf sage"
+# A peer that takes longer than this many seconds must be beaten twice over.
+SLOW_PEER = 0.01
 
 
 def weighted(data: Workload) -> Workload:
@@ -30,6 +36,16 @@ def as_pandas(X: Any) -> Any:
 
 def as_categories(X: Any) -> Any:
     return as_pandas(X.round()).astype({f"x{i}": "category" for i in range(0, X.shape[1], 2)})
+
+
+def as_text(X: Any) -> Any:
+    frame = as_pandas(X)
+    return frame.assign(
+        **{
+            name: (frame[name] * 2).round().map("level {:.0f}".format)
+            for name in frame.columns[::3]
+        }
+    )
 
 
 def one_hot(X: Any) -> Any:
@@ -61,6 +77,7 @@ def inputs(smoke: bool, folder: Path | None) -> dict[str, Callable[[], Workload]
         "sparse": lambda: usual().convert(one_hot),
         "nan": lambda: usual().convert(lambda X: np.where(X * 1e3 % 1 < 0.3, np.nan, X)),
         "categories": lambda: usual().convert(as_categories),
+        "text": lambda: usual().convert(as_text),
         "weights": lambda: weighted(usual()),
         "float64": lambda: usual().convert(lambda X: X.astype(np.float64) * np.pi),
         "fortran": lambda: usual().convert(np.asfortranarray),
@@ -90,7 +107,7 @@ def run(race: Race, label: str, data: Workload) -> Row:
         peers = {winner: peers[winner]}
     peer, theirs = fastest(peers, data)
     ours = clock(race.ours(data), budget=BUDGET).seconds
-    return Row(label, peer, 1e3 * ours, 1e3 * theirs, floor=1, unit="ms")
+    return Row(label, peer, 1e3 * ours, 1e3 * theirs, floor=1 + (theirs > SLOW_PEER), unit="ms")
 
 
 def main() -> None:
@@ -107,9 +124,13 @@ def main() -> None:
                     yield run(RACES[call], f"{call}, {name}", data)
 
     rows = report({name: partial(rows_for, name) for name in names})
-    print(f"\nThe least gains of {len(rows)} cases, worst first:\n\n{HEADER}")
-    print(*sorted(rows, key=lambda row: row.ratio)[:25], sep="\n")
-    if absent := [peer for peer in ("sklearnex", "pyfru", "ydf") if not find_spec(peer)]:
+    if rows:
+        middle = median(row.ratio for row in rows)
+        misses = sum(row.ratio < row.floor for row in rows)
+        print(f"\n{len(rows)} cases have a median ratio of {middle:.1f}x, and {misses} miss.")
+        print(f"These are closest to their targets, or furthest below them:\n\n{HEADER}")
+        print(*sorted(rows, key=lambda row: row.ratio / row.floor)[: max(25, misses)], sep="\n")
+    if absent := [peer for peer in PEERS.split() if not find_spec(peer)]:
         print(f"\nSkipped as peers, since they aren't installed: {', '.join(absent)}.")
 
 

@@ -86,7 +86,7 @@ def of_rows(function: Callable[..., Any], **options: Any) -> Explain:
 
 
 def either_way(name: str, explain: Explain) -> dict[str, Explain]:
-    """A forest's threads cost more than they save on few rows, so a peer runs with and without."""
+    """With the forest's threads and without them."""
     return {
         name: explain,
         f"{name}, serial model": lambda model, data: explain(loops.threaded(model, THREADS), data),
@@ -154,13 +154,14 @@ def sage(model: Any, data: Workload) -> Callable[[], Any]:
 
 
 def peer_sage(model: Any, data: Workload) -> Callable[[], Any]:
-    """Two orders for each row, which is the fewest that featimp ever takes."""
+    """With as many orders of the features as featimp draws, after its pilot."""
+    n_orders = 2 * len(data.y_test) * sage(model, data)().importances.shape[1]
     library, X = need("sage"), np.asarray(data.X_test)
     imputer = library.MarginalImputer(model, np.asarray(data.X[:BACKGROUND_ROWS]))
     estimator = library.PermutationEstimator(
         imputer, "cross entropy" if data.is_classification else "mse"
     )
-    draws = {"n_permutations": 2 * len(X), "batch_size": 2 * len(X)}
+    draws = {"n_permutations": n_orders, "batch_size": 2 * len(X)}
     return partial(estimator, X, data.y_test, detect_convergence=False, bar=False, **draws)
 
 
@@ -188,6 +189,7 @@ def pipeline_mdi(model: Any) -> Any:
 
 def mdi(kind: str, peer: str, function: Callable[[Any], Any], only: str) -> Race:
     peers: dict[str, Explain] = {peer: lambda model, _: partial(function, model)}
+    peers = either_way(peer, peers[peer]) if kind == "one-hot" else peers
     return race(kind, lambda model, _: partial(featimp.mean_decrease_impurity, model), peers, only)
 
 
@@ -208,7 +210,7 @@ RACES = {
     "explainer-forest": values("forest", BOTH, 1),
     "explainer-lightgbm": values("lightgbm", BOTH, 1),
     "explainer-xgboost": values("xgboost", "plain credit", 1),
-    "sage": race("forest", sage, either_way("sage-importance", peer_sage), f"{BOTH} wine", 100),
+    "sage": race("forest", sage, either_way("sage-importance", peer_sage), f"{BOTH} wine", 50),
     "effects": race(
         "forest",
         of_rows(featimp.feature_effects, grid_resolution=GRID_POINTS),

@@ -52,8 +52,17 @@ def peer_forest(data: Workload) -> tuple[Any, Workload]:
     return forests.scikit_learn(data)()[0], data
 
 
-def on_forest(function: Callable[[Any, Workload], Any]) -> Prepare:
-    return lambda data: partial(function, *peer_forest(data))
+def on_forest(function: Callable[[Any, Workload], Any], outer: int = 1) -> Prepare:
+    def prepare(data: Workload) -> Callable[[], Any]:
+        model, data = peer_forest(data)
+        return partial(function, loops.threaded(model, outer), data)
+
+    return prepare
+
+
+def either_way(name: str, function: Callable[[Any, Workload], Any]) -> dict[str, Prepare]:
+    """A forest's threads cost more than they save on few rows, so a peer runs with and without."""
+    return {name: on_forest(function), f"{name}, serial model": on_forest(function, THREADS)}
 
 
 def permutation(model: Any, data: Workload, **options: Any) -> Any:
@@ -96,12 +105,16 @@ def peer_boruta(data: Workload) -> Callable[[], Any]:
     return partial(selector.fit, data.X, data.y)
 
 
+def selectors(data: Workload) -> tuple[Any, Any]:
+    return elimination.matched(data.but(trees=min(data.trees, 10)))
+
+
 def backward(data: Workload) -> Callable[[], Any]:
-    return partial(elimination.matched(data)[0].fit, data.X, data.y)
+    return partial(selectors(data)[0].fit, data.X, data.y)
 
 
 def peer_backward(data: Workload, outer: int) -> Callable[[], Any]:
-    selector, data = elimination.matched(data)[1], forests.coded(data)
+    selector, data = selectors(data)[1], forests.coded(data)
     selector.set_params(n_jobs=outer, estimator__n_jobs=THREADS // outer)
     return partial(selector.fit, data.X, data.y)
 
@@ -187,10 +200,14 @@ RACES = {
         {"scikit-learn": partial(forests.scikit_learn, kind="DecisionTree")},
         without="2m-rows 1-tree 1-repeat 100-repeats",
     ),
-    "predict": Race(predicting(forests.ours), {n: predicting(f) for n, f in FORESTS.items()}),
+    "predict": Race(
+        predicting(forests.ours),
+        {name: predicting(FORESTS[name]) for name in list(FORESTS)[1:]}
+        | either_way("scikit-learn", lambda model, data: model.predict(data.X_test)),
+    ),
     "mdi": Race(
         on_forest(lambda model, _: featimp.mean_decrease_impurity(model)),
-        {"scikit-learn": on_forest(lambda model, _: model.feature_importances_)},
+        either_way("scikit-learn", lambda model, _: model.feature_importances_),
         f"{SIZES} 10k-features 1-tree",
     ),
     "permutation": Race(on_forest(permutation), {"scikit-learn": peer_permutation}, without=""),
@@ -229,7 +246,7 @@ RACES = {
     "backward": Race(
         backward,
         {f"RFECV, {loops.SETTINGS[n]}": partial(peer_backward, outer=n) for n in loops.SETTINGS},
-        "5-features credit",
+        "200-rows credit pandas",
     ),
     "cluster-features": Race(
         of_table(featimp.cluster_features),

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pandas, is_pandas_dataframe
+from narwhals.dependencies import get_pandas
 
 from featimp.arrays import Array, Floats, Matrix
 from featimp.errors import FeatureImportanceError
-from featimp.inputs.table import FrameTable, Table, cells_of, is_number
+from featimp.inputs.table import FrameTable, PandasTable, Table, cells_of, is_number
 from featimp.inputs.times import DURATIONS, MOMENTS, as_time
 from featimp.inputs.vectors import is_gap
 
@@ -33,28 +33,40 @@ class Column(NamedTuple):
 
 def read_columns(table: Table, fitted: Sequence[Kind | None]) -> Iterator[Column]:
     """A column that was fitted as categories is read as categories, whatever its type now."""
-    are_categories = (kind == "categories" for kind in fitted)
+    return (read_column(table, at, kind == "categories") for at, kind in enumerate(fitted))
+
+
+def read_column(table: Table, position: int, is_category: bool = False) -> Column:
     if not isinstance(table, FrameTable):
-        return map(_from_array, table.native.T, are_categories)
-    if is_pandas_dataframe(table.native):
-        arrays = table.native._iter_column_arrays()
-        return map(_from_pandas, arrays, table.labels or (), are_categories)
-    return map(_from_series, table.frame.iter_columns(), are_categories)
+        return _from_array(table.column(position), is_category)
+    label: Any = (table.labels or ())[position]
+    if isinstance(table, PandasTable):
+        return _from_pandas(table.cells(position), label, is_category)
+    return _from_series(table.frame.get_column(label), is_category)
 
 
 def _from_pandas(array: Any, label: Hashable, is_category: bool) -> Column:
-    # On a small frame, going through narwhals, or even a Series, would cost more than the trees do.
     if isinstance(array.dtype, np.dtype):
         return _from_array(np.asarray(array), is_category)
+    if array.dtype.type is str:
+        return _from_levels(*_factorized(array), True)
     if array.dtype.name == "category":
         return _from_levels(array.codes, array.categories.tolist(), False)
     if array.dtype.name.startswith("period") and not is_category:
         return _from_array(np.asarray(array.to_timestamp()), False)
-    if array.dtype.type is str:
-        codes, levels = array.factorize()
-        return _from_levels(codes, levels.to_numpy().tolist(), True)
     series = get_pandas().Series(array, name=label)
     return _from_series(nw.from_native(series, series_only=True), is_category)
+
+
+def _factorized(text: Any) -> tuple[Array, list[str]]:
+    if getattr(text.dtype, "storage", None) != "pyarrow":
+        codes, levels = text.factorize()
+        return codes, levels.tolist()
+    # What pandas does itself, without the wrapping that doubles the time of a short column.
+    found = text.__arrow_array__().dictionary_encode()
+    found = found.chunk(0) if found.num_chunks == 1 else found.combine_chunks()
+    codes = found.indices.fill_null(-1) if found.null_count else found.indices
+    return codes.to_numpy(), found.dictionary.to_pylist()
 
 
 def _from_series(series: Any, is_category: bool) -> Column:

@@ -68,6 +68,8 @@ class Encoding:
 
     def _numbers(self, position: int, column: Column) -> Array:
         fitted = self.kinds[position]
+        if column.kind == fitted != "categories":
+            return column.values
         name = repr(position if self.labels is None else self.labels[position])
         if column.is_text and fitted == "numbers":
             return _recode(column.values, parse_levels(column.levels, name))

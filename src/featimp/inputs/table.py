@@ -65,6 +65,11 @@ class Table:
     def is_numeric(self) -> bool:
         return bool(self.native.dtype.kind in "biuf")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is NumPy's own numbers, dense, which every library reads the same way."""
+        return type(self.native) is np.ndarray and _is_plain(self.native.dtype)
+
     def numbers(self) -> Any:
         """Float32 or float64, with NaN for gaps; CSR if sparse. It may be a view of X."""
         return _as_floats(self.native, "X")
@@ -141,7 +146,7 @@ class FrameTable(Table):
         return type(self)(old.with_columns(new).to_native()) if new else self
 
     def is_integer(self, column: int) -> bool:
-        return bool(self.frame[:, column].dtype.is_integer())
+        return bool(self._dtypes[column].is_integer())
 
     def extended(self, other: Self) -> Self:
         theirs = other.frame.schema
@@ -161,12 +166,16 @@ class FrameTable(Table):
         columns = {name: other.column(at) for at, name in enumerate(self.frame.columns)}
         return type(self)(nw.from_dict(columns, backend=self.frame.implementation).to_native())
 
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return self.frame.schema.dtypes()
+
     @property
     def is_numeric(self) -> bool:
-        return all(map(is_number, set(self.frame.schema.values())))
+        return all(map(is_number, set(self._dtypes)))
 
     def numbers(self) -> Matrix:
-        if all(dtype in (nw.Float32, nw.Float64) for dtype in self.frame.schema.values()):
+        if all(dtype in (nw.Float32, nw.Float64) for dtype in set(self._dtypes)):
             whole = self.frame.to_numpy()
             if whole.dtype != object:  # as pandas gives for nullable columns with gaps
                 return _as_floats(whole, "X")
@@ -188,6 +197,10 @@ class PandasTable(FrameTable):
         frame: nw.DataFrame[Any] = nw.from_native(named, eager_only=True)
         return frame
 
+    def cells(self, position: int) -> Any:
+        """A column as pandas stores it. On a small frame, a Series costs more than the trees do."""
+        return self.native._get_column_array(position)
+
     def take_rows(self, rows: Array) -> Self:
         return type(self)(self.native.take(rows))
 
@@ -197,15 +210,20 @@ class PandasTable(FrameTable):
     def borrow(self, source: Self, donors: Mapping[int, Array]) -> Self:
         frame = self.native.copy(deep=False)
         for column, rows in donors.items():
-            frame.isetitem(column, source.native.iloc[rows, column].set_axis(frame.index))
+            cells = source.cells(column).take(rows)
+            # In a Series, since pandas would guess a narrower dtype for bare objects.
+            frame.isetitem(column, _series(cells, frame.index, cells.dtype))
         return type(self)(frame)
 
     def assign(self, values: Mapping[int, Floats]) -> Self:
         frame = self.native.copy(deep=False)
         for column, numbers in values.items():
-            series = nw.dependencies.get_pandas().Series(numbers, frame.index)
-            frame.isetitem(column, series.astype(frame.dtypes.iloc[column]))
+            series = _series(numbers.copy(), frame.index, None)
+            frame.isetitem(column, series.astype(self._own_dtypes[column]))
         return type(self)(frame)
+
+    def is_integer(self, column: int) -> bool:
+        return self._own_dtypes[column].kind in "iu"
 
     def like(self, other: Table) -> Table:
         return PandasTable(super().like(other).native.set_axis(self.native.columns, axis=1))
@@ -214,7 +232,7 @@ class PandasTable(FrameTable):
         pandas = nw.dependencies.get_pandas()
         both = pandas.concat([self.native, other.native])
         both = both.reset_index(drop=True)
-        for column, dtype in enumerate(self.native.dtypes):
+        for column, dtype in enumerate(self._own_dtypes):
             if dtype.name == "category" and dtype != both.dtypes.iloc[column]:
                 cells = both.iloc[:, column]
                 levels = dtype.categories.union(cells.dropna().unique(), sort=False)
@@ -222,18 +240,30 @@ class PandasTable(FrameTable):
         return type(self)(both)
 
     @cached_property
-    def _dtypes(self) -> set[Any]:
-        return set(self.native.dtypes)
+    def _own_dtypes(self) -> list[Any]:
+        return list(self.native._mgr.get_dtypes())  # `dtypes` is a Series, 30 times as slow
 
     @property
     def is_numeric(self) -> bool:
-        return all(dtype.kind in "biuf" for dtype in self._dtypes)
+        return all(dtype.kind in "biuf" for dtype in self._own_dtypes)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return all(map(_is_plain, self._own_dtypes))
 
     def numbers(self) -> Matrix:
-        if not (self.is_numeric and all(isinstance(dtype, np.dtype) for dtype in self._dtypes)):
+        if not self.is_plain:
             return super().numbers()
-        is_single = self._dtypes == {np.dtype(np.float32)}
+        is_single = all(dtype.char == "f" for dtype in self._own_dtypes)
         return _as_floats(self.native.to_numpy("f4" if is_single else "f8"), "X")
+
+
+def _series(cells: Any, index: Any, dtype: Any) -> Any:
+    return nw.dependencies.get_pandas().Series(cells, index, dtype, copy=False)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
 def is_number(dtype: Any) -> bool:
@@ -265,15 +295,15 @@ def as_table(X: Any, more_axes: bool = False) -> Table:
 def _wrap(X: Any) -> Table:
     if type(X) is np.ndarray and X.ndim > 1:  # the tests below take as long as explaining a row
         return Table(X)
+    if nw.dependencies.is_pandas_dataframe(X) and X.columns.is_unique:
+        return PandasTable(X)
     if sparse.issparse(X) and X.ndim == 2:
         return SparseTable(X.tocsr())
     if hasattr(type(X), "collect_schema") and not hasattr(X, "shape"):
         raise FeatureImportanceError("X must be in memory, got a lazy frame: call .collect() first")
     if nw.dependencies.is_into_dataframe(X):
-        X = X.to_native() if hasattr(type(X), "to_native") else X
-        is_pandas = nw.dependencies.is_pandas_dataframe(X) and X.columns.is_unique
         try:
-            return PandasTable(X) if is_pandas else FrameTable(X)
+            return _wrap(X.to_native()) if hasattr(type(X), "to_native") else FrameTable(X)
         except nw.exceptions.DuplicateError as error:
             raise FeatureImportanceError(f"X has duplicate feature names. {error}") from None
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))

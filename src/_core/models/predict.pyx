@@ -1,8 +1,8 @@
 # Plain prediction: each row down each tree, summed in tree order.
-# Uses support/checks, support/memory, models/forest
+# Uses support/checks, support/memory, models/tree, models/forest
 
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log2
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -157,6 +157,17 @@ cdef void predict_block(
                 sums[k] += values[k]
                 if forest.single_precision:
                     sums[k] = <float>sums[k]
+
+
+def mean_depth(Tree tree not None):
+    """The splits that a training row passed, or without covers as many as in an even tree."""
+    cdef Py_ssize_t node
+    cdef double total = 0
+    if tree.cover == NULL or not tree.cover[0] > 0:
+        return log2(tree.view.n_nodes + 1) - 1
+    for node in range(1, tree.view.n_nodes):
+        total += tree.cover[node]
+    return total / tree.cover[0]
 
 
 def predict(

@@ -10,8 +10,9 @@ from featimp import _core
 from featimp.arrays import Floats
 from featimp.runtime.threads import map_tasks, slices
 
-_FEWEST_WALKS = 40_000  # rows times trees that are worth a thread
-_MOST_WALKS = 2_000_000
+_FEW_ROWS = 32  # which take less time than measuring a large tree does
+_FEWEST_STEPS = 300_000  # rows times trees times depth that are worth a thread
+_MOST_WALKS = 2_000_000  # rows times trees in a task
 
 
 def sum_trees(
@@ -40,6 +41,9 @@ def sum_trees(
             forest, starts - starts[0], columns, entries.astype(np.float64), *answers
         )
 
-    walks = min(max(-(-n_rows // n_threads) * n_trees, _FEWEST_WALKS), _MOST_WALKS)
-    map_tasks(predict, slices(n_rows, max(1, walks // n_trees)), n_threads)
+    n_walks = n_rows * n_trees
+    depth = _core.mean_depth(forest.trees[0]) if n_rows > _FEW_ROWS else 0
+    n_threads = int(max(1, min(n_threads, n_walks * depth / _FEWEST_STEPS)))
+    n_tasks = n_threads * -(-n_walks // (n_threads * _MOST_WALKS))  # as many for each thread
+    map_tasks(predict, slices(n_rows, -(-n_rows // n_tasks)), n_threads)
     return sums

@@ -1,6 +1,7 @@
 """Importance from the splits themselves: MDI, and its debiased form on out-of-bag rows."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from featimp.readers.bare import as_estimator
 from featimp.readers.encoding import unreadable_on_error, unreadable_state
 from featimp.readers.forests import bag_of, trees_of
 from featimp.readers.own import fitted_labels
-from featimp.reducers.errors import sum_by
 from featimp.results.importances import Importances
 from featimp.runtime.progress import progress_bar
 from featimp.runtime.threads import default_threads, slices, thread_count
@@ -157,7 +157,7 @@ def oob_impurity_importance(
     weights = np.ones(table.n_rows) if weights is None else weights / weights.max()
     residuals = target_columns(trees.owner, target)
     residuals = (residuals - np.average(residuals, axis=0, weights=weights)) * weights[:, None]
-    masses = np.array([weights @ row for row in voters])
+    masses = np.einsum("tr,r->t", voters, weights)
     if not masses.any():
         raise FeatureImportanceError("forest must have out-of-bag rows with weight, got none")
     credits = _credit(detailed, matrix, np.ascontiguousarray(residuals), voters, n_jobs, progress)
@@ -181,8 +181,10 @@ def _traced(trees: Trees) -> Inputs:
 
 
 def _by_source(trees: Trees, by_input: Floats, n_columns: int) -> Floats:
-    totals = sum_by(_traced(trees).sources, by_input)
-    return np.pad(totals, ((0, n_columns - len(totals)), (0, 0)))
+    n_trees = by_input.shape[1]
+    cells = _traced(trees).sources[:, None] * n_trees + np.arange(n_trees)
+    totals = np.bincount(cells.ravel(), by_input.ravel(), n_columns * n_trees)
+    return np.asarray(totals, np.float64).reshape(n_columns, n_trees)
 
 
 def _shares_of_gain(trees: Trees, model: Any) -> Floats:
@@ -208,9 +210,10 @@ def _choose(
 
 
 def _sum_groups(by_tree: Floats, chosen: Features) -> Floats:
-    starts = np.cumsum([0, *map(len, chosen.groups[:-1])])
-    columns = [column for group in chosen.groups for column in group]
-    return np.add.reduceat(by_tree[columns], starts, axis=0)
+    values = by_tree[np.fromiter(chain.from_iterable(chosen.groups), np.int64)]
+    if len(values) == len(chosen.groups):
+        return values
+    return np.add.reduceat(values, np.cumsum([0, *map(len, chosen.groups[:-1])]), axis=0)
 
 
 def _skip_zeros(by_tree: Floats) -> Floats:

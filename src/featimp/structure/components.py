@@ -13,7 +13,7 @@ from featimp.inputs.features import column_names
 from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table, as_table
 from featimp.results.importances import Importances
-from featimp.structure.correlation import correlation_matrix, standardise
+from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
 
 
 class RankCorrelation(NamedTuple):
@@ -87,9 +87,22 @@ def pca_rank_correlation(
     columns, values = _match_columns(table, importances, feature_names)
     loading = _loadings(_finite_matrix(table), variance)[columns]
     # Rounding error must not break ties.
-    inverse_rank = 1 / stats.rankdata(-np.round(loading / (loading.max() or 1), 12))
-    measures = stats.weightedtau, stats.spearmanr, stats.kendalltau, stats.pearsonr
-    return RankCorrelation(*(float(measure(values, inverse_rank)[0]) for measure in measures))
+    rounded: Floats = np.round(loading / (loading.max() or 1), 12)
+    inverse_rank = 1 / rank_columns(-rounded[:, None])[:, 0]
+    return RankCorrelation(
+        float(stats.weightedtau(values, inverse_rank)[0]),
+        _pearson(*rank_columns(np.column_stack([values, inverse_rank])).T),
+        float(stats.kendalltau(values, inverse_rank)[0]),
+        _pearson(values, inverse_rank),
+    )
+
+
+def _pearson(first: Floats, second: Floats) -> float:
+    """NaN for a constant. SciPy's would spend longer on its p-value than the components take."""
+    standard = standardise(np.column_stack([first, second]))
+    if not standard.any(axis=0).all():
+        return np.nan
+    return float(np.clip(standard.prod(axis=1).mean(), -1, 1))
 
 
 def _finite_matrix(table: Table) -> Matrix:

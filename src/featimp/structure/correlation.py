@@ -13,7 +13,7 @@ from featimp.runtime.threads import map_tasks, slices, thread_count
 MAX_COLUMNS = 20_000
 # Two columns with gaps that share fewer rows than this would correlate by chance.
 MIN_SHARED_ROWS = 10
-_CELLS_PER_TASK = 70_000
+_CELLS_PER_TASK = 250_000
 
 
 def standardise(matrix: Matrix) -> Floats:

@@ -6,7 +6,9 @@ from scipy import sparse
 from sklearn import ensemble, tree
 
 import featimp
+from featimp.inputs.table import as_table
 from featimp.models.parts import Unreadable
+from featimp.readers.encoding import tree_input
 
 FAMILIES = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"]
 
@@ -121,3 +123,16 @@ def test_sets_of_categories_are_read_and_hashed_ones_refused():
     assert featimp.permutation_importance(extra, X, y).engine == "predict"
     with pytest.raises(featimp.FeatureImportanceError, match="by a hash"):
         featimp.oob_impurity_importance(extra, X, y)
+
+
+@pytest.mark.parametrize("dtypes", ["f2 f4", "f8 i8", "i8 u8", "i8 i8", "? f4", "u1 ?"])
+@pytest.mark.parametrize("large", [3, 2**53 + 2**29 + 1])  # which two roundings take downwards
+def test_frames_become_the_numbers_that_the_forest_makes(dtypes, large):
+    X = pd.DataFrame({"a": [0, 1, 1], "b": [1, 0, large]})
+    X = X.astype(dict(zip(X, dtypes.split(), strict=True)))
+    model = ensemble.RandomForestRegressor(1).fit(X, [0, 1, 2])
+    np.testing.assert_array_equal(
+        tree_input(model, as_table(X)), model._validate_X_predict(X), strict=True
+    )
+    with pytest.raises(ValueError, match="feature names"):
+        tree_input(model, as_table(X[["b", "a"]]))

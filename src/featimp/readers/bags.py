@@ -1,6 +1,8 @@
 """Which rows each tree of a forest was not trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from featimp.arrays import Array, Floats, Mask
 from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.table import Table
 from featimp.inputs.vectors import as_outputs
-from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.encoding import tree_input, unreadable_on_error
 from featimp.trees.tasks import class_numbers
 
 _CHECKED_TREES = 2
@@ -60,7 +62,7 @@ def sklearn_out_of_bag(forest: Any, table: Table, y: Array) -> Mask:
             is_drawn = hasattr(forest, "bootstrap") and forest._n_samples_bootstrap
             n_rows = forest._n_samples if is_drawn else 0
     require_bags(forest, table, n_rows)
-    matrix, outputs = forest._validate_X_predict(table.native), target_columns(forest, y)
+    matrix, outputs = tree_input(forest, table), target_columns(forest, y)
     mask = np.empty((len(forest.estimators_), n_rows), np.uint8)
     for index, drawn in enumerate(_drawn_rows(forest)):
         counts = np.bincount(drawn, minlength=n_rows)
@@ -89,7 +91,9 @@ def bagging_out_of_bag(bag: Any, table: Table, y: Array) -> Mask:
 
 def _drawn_rows(forest: Any) -> Iterator[Array]:
     if not hasattr(forest, "samplers_"):
-        yield from forest.estimators_samples_
+        stand_in = copy(forest)
+        stand_in.estimators_ = _reseeded(forest.estimators_)
+        yield from stand_in.estimators_samples_
         return
     # imbalanced-learn's forest draws each bootstrap from what that tree's sampler kept.
     for sampler, member in zip(forest.samplers_, forest.estimators_, strict=True):
@@ -99,6 +103,14 @@ def _drawn_rows(forest: Any) -> Iterator[Array]:
             n_draws = drawn if forest.max_samples else len(kept)
             kept = kept[np.random.RandomState(member.random_state).randint(len(kept), size=n_draws)]
         yield kept
+
+
+def _reseeded(members: Iterable[Any]) -> Iterator[SimpleNamespace]:
+    """Each tree's `random_state`, in one generator: a new one is slower than 10,000 draws."""
+    state = np.random.RandomState(0)
+    for member in members:
+        state.seed(member.random_state)
+        yield SimpleNamespace(random_state=state)
 
 
 def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Array) -> bool:

@@ -14,6 +14,8 @@ from featimp.inputs.names import positions_of
 from featimp.inputs.table import Table, as_table
 from featimp.models.parts import Inputs, Labels, Unreadable
 
+_EXACT_WHOLE = 2.0**53  # a larger integer would be rounded twice on its way to float32
+
 
 @contextmanager
 def unreadable_on_error(reason: str) -> Iterator[None]:
@@ -64,6 +66,26 @@ def validated(model: Any, dtype: Any, table: Table, **rules: Any) -> Any:
     """The table as scikit-learn's own checks hand it to `model`."""
     rules.setdefault("accept_sparse", "csr")
     return as_numbers(validate_data(model, table.native, reset=False, dtype=dtype, **rules))
+
+
+def tree_input(model: Any, table: Table, **checks: Any) -> Any:
+    """The table as a tree or forest of scikit-learn's takes it."""
+    fitted = getattr(model, "feature_names_in_", None)
+    has_levels = any(
+        getattr(each, "is_categorical_", None) is not None
+        for each in (model, *getattr(model, "estimators_", ())[:1])
+    )
+    # Its own checks take a millisecond, so they see only what they might refuse or recode.
+    if (
+        table.is_plain
+        and not has_levels
+        and table.native.shape[1:] == (model.n_features_in_,)
+        and table.labels == (None if fitted is None else fitted.tolist())
+    ):
+        X = table.to_matrix()
+        if X.min() > -_EXACT_WHOLE and X.max() < _EXACT_WHOLE:
+            return X.astype(np.float32, copy=False)
+    return as_numbers(model._validate_X_predict(table.native, **checks))
 
 
 def as_numbers(X: Any) -> Any:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from featimp import _core
 from featimp.arrays import Array, Floats, Indices
-from featimp.inputs.table import Table
+from featimp.inputs.table import PandasTable, Table
 from featimp.models import links
 from featimp.models.parts import Function, Inputs, Link, Method, Model, Part, Trees, Unreadable
 from featimp.readers.encoding import as_numbers, encoded, overwritten, stored
@@ -194,7 +193,8 @@ def _output(dump: _Dump) -> Function:
 
 def _encode(booster: Any, zero_is_gap: Array, is_category: Array, table: Table) -> Any:
     X = table.native
-    if is_pandas_dataframe(X):
+    is_pandas = isinstance(table, PandasTable)
+    if is_pandas and (booster.pandas_categorical or not table.is_plain):
         convert = sys.modules["lightgbm.basic"]._data_from_pandas
         X = convert(X, "auto", "auto", booster.pandas_categorical)[0]
     elif table.labels is not None:
@@ -202,7 +202,7 @@ def _encode(booster: Any, zero_is_gap: Array, is_category: Array, table: Table) 
     elif X.dtype.kind in "biu" or X.dtype == np.float16:
         X = X.astype(np.float32)
     X = as_numbers(X)
-    if isinstance(table.native, np.ndarray) or is_pandas_dataframe(table.native):
+    if is_pandas or isinstance(table.native, np.ndarray):
         X = overwritten(X, 0, lambda cells: cells == -_ZERO)  # which may be a threshold
 
     def by_cell(by_column: Array) -> Array:

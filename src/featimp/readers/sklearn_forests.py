@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -15,7 +15,7 @@ from featimp.inputs.table import Table
 from featimp.models import links
 from featimp.models.parts import Inputs, Model, Trees, Unreadable
 from featimp.readers.bags import bagging_out_of_bag, sklearn_out_of_bag
-from featimp.readers.encoding import as_numbers, encoded, validated
+from featimp.readers.encoding import encoded, tree_input, validated
 from featimp.readers.families import reads
 from featimp.readers.identity import distinct, kind_of, kinds, replaced_method, require_original
 from featimp.readers.nodes import CategorySets
@@ -37,19 +37,21 @@ def read_forest(model: Any, inputs: Inputs) -> Model:
     members = [model] if kind_of(model) in TREES else model.estimators_
 
     def convert(index: int, detailed: bool) -> _core.Tree:
-        if is_classifier(model) and model.n_outputs_ > 1:
+        if model.n_outputs_ > 1 and is_classifier(model):
             raise Unreadable("the classifier has several outputs")
         return convert_tree(members[index], leaf_values(members[index]), detailed)
 
     def gains() -> Floats:
         # Under extreme weights, scikit-learn's differences of impurities can round below zero.
         raw = np.array([member.tree_.compute_feature_importances(False) for member in members])
-        return np.asarray(np.nan_to_num(raw, posinf=0).clip(0))
+        return np.where((raw > 0) & (raw < np.inf), raw, 0)
+
+    require_once = cache(lambda: require_trees(model, members))
 
     def encode(table: Table) -> Any:
-        require_trees(model, members)
+        require_once()
         checks = {"check_input": True} if kind_of(model) in TREES else {}
-        return as_numbers(model._validate_X_predict(table.native, **checks))
+        return tree_input(model, table, **checks)
 
     trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))
     bags = partial(sklearn_out_of_bag, model)
@@ -112,7 +114,8 @@ def convert_tree(
 
 def _gain_and_cover(nodes: Array) -> tuple[Floats, float, Floats]:
     cover = nodes["weighted_n_node_samples"]
-    total = np.nan_to_num(cover * nodes["impurity"], posinf=0)
+    total = cover * nodes["impurity"]
+    total[~np.isfinite(total)] = 0
     gain = total - total[nodes["left_child"]] - total[nodes["right_child"]]
     return np.maximum(gain, 0), float(cover[0]), cover
 

@@ -190,7 +190,10 @@ def _output(objective: str) -> Function:
 
 
 def _encode(levels: list[Any], missing: float, is_bare: bool, table: Table) -> Any:
-    X = _encode_frame(levels, table) if isinstance(table, FrameTable) else as_single(table)
+    if isinstance(table, FrameTable) and not table.is_plain:
+        X = _encode_frame(levels, table)
+    else:
+        X = as_single(table)
     if not np.isnan(missing):
         if any(len(column["values"][1]) for column in levels):
             raise Unreadable("XGBoost has both categories and its own mark for missing values")

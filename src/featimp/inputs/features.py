@@ -45,7 +45,7 @@ def column_names(
 def choose_features(names: list[str], features: FeatureChoice) -> Features:
     """Resolve a list of names or positions, or a dict of groups of them."""
     if features is None:
-        return Features(names, [(position,) for position in range(len(names))])
+        return Features(names, list(zip(range(len(names)))))
     positions = {name: position for position, name in enumerate(names)}
     if isinstance(features, Mapping):
         chosen = Features(
@@ -63,10 +63,14 @@ def choose_features(names: list[str], features: FeatureChoice) -> Features:
 
 def in_model_order(model: Any, table: Table, features: Features) -> tuple[Table, Features]:
     """A frame's columns in the order that the model was fitted on."""
+    if table.labels is None:
+        return table, features
     fitted = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    if fitted is None or table.labels is None or len(fitted) != table.n_columns:
+    if fitted is None or len(fitted) != table.n_columns:
         return table, features
     expected, given = list(map(str, fitted)), list(map(str, table.labels))
+    if expected == given:
+        return table, features
     if not hasattr(model, "feature_names_in_") and expected == [*map(str, range(len(given)))]:
         return table, features  # CatBoost's names for columns that had none
     if not any(" " in name for name in expected):  # as LightGBM stores them
@@ -113,6 +117,6 @@ def _position(member: Any, positions: dict[str, int]) -> int:
 
 
 def _check_distinct(names: list[str], argument: str) -> None:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise FeatureImportanceError(f"{argument} must be distinct, got duplicate names {repeated}")

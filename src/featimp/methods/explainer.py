@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -241,7 +242,7 @@ class Explainer:
         if prepared.is_one_of_two:
             base = np.append(1 - base, base)
         shape = table.n_rows, len(names), len(base)
-        if np.prod(shape, dtype=float) > MAX_VALUES:
+        if prod(shape) > MAX_VALUES:
             raise FeatureImportanceError(
                 f"the values may be {MAX_VALUES:,} numbers at most, got {shape}: "
                 "explain fewer rows at a time"

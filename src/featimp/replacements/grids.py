@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from featimp.arrays import Array, Floats, Indices
-from featimp.inputs.cells import read_columns
-from featimp.inputs.table import FrameTable, PandasTable, Table
+from featimp.inputs.cells import read_column
+from featimp.inputs.table import PandasTable, Table
 
 NO_POINT = -1
 
@@ -24,9 +24,7 @@ class Grid:
 
 def grid_of(table: Table, column: int, size: int, percentiles: tuple[float, float] | None) -> Grid:
     """Even steps between the `percentiles`, as in scikit-learn, or else the column's quantiles."""
-    is_frame = isinstance(table, FrameTable)
-    one = table.take_columns([column]) if is_frame else Table(table.column(column)[:, None])
-    (found,) = read_columns(one, [None])
+    found = read_column(table, column)
     if is_levels := found.kind == "categories":
         is_gap, keeps_order = found.values < 0, isinstance(table, PandasTable) and not found.is_text
         ranks = (
@@ -54,10 +52,11 @@ def grid_of(table: Table, column: int, size: int, percentiles: tuple[float, floa
     gaps = np.flatnonzero(values != values)
     places[gaps], rows = len(numbers), np.append(rows, gaps[:1])
     if found.kind == "times":
-        is_span = one.column(0).dtype.kind == "m"
+        is_span = table.column(column).dtype.kind == "m"
         shown = values[rows].astype("m8[us]" if is_span else "M8[us]")
     elif is_levels:
-        shown = np.array([*one.column(0)[rows[: len(numbers)]], *[np.nan][: gaps.size]], object)
+        cells = table.take_columns([column]).column(0)
+        shown = np.array([*cells[rows[: len(numbers)]], *[np.nan][: gaps.size]], object)
     else:
         shown = np.append(numbers, [np.nan][: gaps.size])
     return Grid(shown, rows, places, is_levels, bool(gaps.size))

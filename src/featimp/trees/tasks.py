@@ -39,7 +39,9 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
         return self._decide(self.predict_proba(X))
 
     def _decide(self, means: Floats) -> Array:
-        return np.asarray(self.classes_[means.argmax(axis=1)])
+        # Over two columns, argmax takes as long as a tree does.
+        best = means[:, 1] > means[:, 0] if means.shape[1] == 2 else means.argmax(axis=1)
+        return np.asarray(self.classes_.take(best))
 
     def _training_targets(self, y: Array, weights: Floats | None) -> tuple[Targets, dict[str, Any]]:
         if y.size != len(y):

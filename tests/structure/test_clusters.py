@@ -5,11 +5,12 @@ import pytest
 from book_data import families
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances, silhouette_score
 
 from featimp import FeatureImportanceError, cluster_features
 from featimp.inputs.features import choose_features, column_names
-from featimp.structure.clusters import _silhouette
+from featimp.structure.clusters import _silhouette, _spread_out
 from featimp.structure.correlation import correlation_matrix, rank_columns, standardise
 
 both_methods = pytest.mark.parametrize("method", ["hierarchical", "onc"])
@@ -116,3 +117,10 @@ def test_statistics_equal_the_libraries():
 def test_errors(n_columns, options, message):
     with pytest.raises(FeatureImportanceError, match=message):
         cluster_features(np.random.default_rng(0).random((3, n_columns)), **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_starts_are_those_of_scikit_learn(seed):
+    points = np.random.default_rng(seed).normal(size=(200, 5))
+    found = _spread_out(pairwise_distances(points), 9, np.random.RandomState(seed))
+    assert found == kmeans_plusplus(points, 9, random_state=seed)[1].tolist()

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from scipy.cluster import hierarchy, vq
 from scipy.spatial.distance import squareform
-from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_random_state
 
@@ -129,7 +128,8 @@ def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
     low, high = 2, (len(points) + 1) // 2
     # The first k centres that k-means++ picks are a start for k, so one pick serves every count.
     most, generator = min(n_clusters or high, n_distinct), check_random_state(random_state)
-    starts = [kmeans_plusplus(points, most, random_state=generator)[0] for _ in range(RESTARTS)]
+    between = pairwise_distances(points)
+    starts = [points[_spread_out(between, most, generator)] for _ in range(RESTARTS)]
 
     @cache
     def partition(count: int) -> Indices:
@@ -138,7 +138,6 @@ def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
 
     if n_clusters is not None:
         return partition(n_clusters)
-    between = pairwise_distances(points)
     # A coarse grid of counts, then finer ones around the best, down to every count.
     while True:
         counts = np.unique(np.geomspace(low, high, 16).round().astype(int)).tolist()
@@ -148,9 +147,24 @@ def _onc(distance: Floats, n_clusters: int | None, random_state: Seed) -> Array:
             return partition(counts[best])
 
 
+def _spread_out(between: Floats, count: int, generator: np.random.RandomState) -> list[int]:
+    """The points that greedy k-means++ picks, from distances that are known already."""
+    chosen = [int(generator.uniform() * len(between))]
+    nearest = between[chosen[0]] ** 2
+    for _ in range(count - 1):
+        edges = nearest.cumsum()
+        tried = edges[:-1].searchsorted(generator.uniform(size=2 + int(np.log(count))) * edges[-1])
+        closer = np.minimum(nearest, between[tried] ** 2)
+        best = closer.sum(axis=1).argmin()
+        chosen.append(int(tried[best]))
+        nearest = closer[best]
+    return chosen
+
+
 def _silhouette(distance: Floats, labels: Array) -> float:
     """The mean silhouette. A lone column scores 0; a lone group is set against distance 1."""
-    _, group, size = np.unique(labels, return_inverse=True, return_counts=True)
+    size = np.bincount(labels)
+    group, size = ((size > 0).cumsum() - 1)[labels], size[size > 0]
     joined = np.flatnonzero(size[group] > 1)
     if not joined.size:
         return 0.0

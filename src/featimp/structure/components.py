@@ -87,7 +87,7 @@ def pca_rank_correlation(
     columns, values = _match_columns(table, importances, feature_names)
     loading = _loadings(_finite_matrix(table), variance)[columns]
     # Rounding error must not break ties.
-    rounded: Floats = np.round(loading / (loading.max() or 1), 12)
+    rounded = (loading / float(loading.max() or 1)).round(12)
     inverse_rank = 1 / rank_columns(-rounded[:, None])[:, 0]
     return RankCorrelation(
         float(stats.weightedtau(values, inverse_rank)[0]),

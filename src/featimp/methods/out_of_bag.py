@@ -118,6 +118,7 @@ def oob_permutation_importance(
     leaks = (
         groups is None
         and clusters is None
+        and bool(dependence.groupings)  # or the rows have been found independent already
         and row_order(problem.table, problem.target.values).is_alike
     )
     study = Study(problem, shuffling, generator, None if leaks else dependence, voters, intervals)

@@ -94,6 +94,16 @@ class _Prepared:
         unit = outputs.unit_of(self.predictor, self.is_exact)
         return unit == "probability" and len(self.values.base) == 1
 
+    @cached_property
+    def layout(self) -> tuple[list[str], list[int], Floats, Floats]:
+        """A result's names, its columns of X or -1, its base values, and the outputs' signs."""
+        features, base, signs = self.features, self.values.base, np.ones(1)
+        n_others = int(self.player_of.max() >= len(features.names))
+        columns = [group[0] if len(group) == 1 else -1 for group in features.groups]
+        if self.is_one_of_two:
+            base, signs = np.append(1 - base, base), np.array([-1.0, 1.0])
+        return features.names + ["other columns"] * n_others, columns + [-1] * n_others, base, signs
+
     def explain(self, block: "_Block") -> tuple[Floats, Floats | None]:
         table = block.table
         try:
@@ -236,11 +246,7 @@ class Explainer:
 
     def _attributions(self, X: Any, may_be_background: bool) -> Attributions:
         prepared, table = self._prepare(X, may_be_background)
-        features, base = prepared.features, prepared.values.base
-        n_named = len(features.names)
-        names = features.names + ["other columns"] * int(prepared.player_of.max() >= n_named)
-        if prepared.is_one_of_two:
-            base = np.append(1 - base, base)
+        (names, columns, base, signs), n_named = prepared.layout, len(prepared.features.names)
         shape = table.n_rows, len(names), len(base)
         if prod(shape) > MAX_VALUES:
             raise FeatureImportanceError(
@@ -248,7 +254,6 @@ class Explainer:
                 "explain fewer rows at a time"
             )
         values, errors = np.empty(shape), None if prepared.is_exact else np.empty(shape)
-        signs = np.array([-1.0, 1.0]) if prepared.is_one_of_two else np.ones(1)
 
         def keep(rows: slice, found: Floats, error: Floats | None) -> None:
             np.multiply(found[:, :n_named], signs, out=values[rows, :n_named])
@@ -260,13 +265,12 @@ class Explainer:
 
         self._run(prepared, table, keep)
         last = 0 if len(base) == 1 else slice(None)
-        columns = [group[0] if len(group) == 1 else -1 for group in features.groups]
         return Attributions(
             values[:, :, last],
-            np.tile(base, (table.n_rows, 1))[:, last],
-            names,
+            base[None].repeat(table.n_rows, 0)[:, last],
+            names.copy(),
             None if errors is None else errors[:, :, last],
-            *Cells.of(table, columns + [-1] * (len(names) - n_named)),
+            *Cells.of(table, columns),
             **prepared.words,
             provenance=provenance_of(
                 "shap_values", self.model, table.native, None, self.random_state

@@ -47,10 +47,10 @@ def read_forest(model: Any, inputs: Inputs) -> Model:
         return np.where((raw > 0) & (raw < np.inf), raw, 0)
 
     require_once = cache(lambda: require_trees(model, members))
+    checks = {"check_input": True} if kind_of(model) in TREES else {}
 
     def encode(table: Table) -> Any:
         require_once()
-        checks = {"check_input": True} if kind_of(model) in TREES else {}
         return tree_input(model, table, **checks)
 
     trees = _mean_of_trees(model, members, convert, encoded(model, inputs, encode))

@@ -15,6 +15,7 @@ from featimp.runtime.threads import run_tasks, slices, thread_count
 
 # Trees are added up in these runs whatever the threads, so that no value depends on those.
 FEWEST_RUNS, RUN_SPLITS = 4, 1 << 14
+SHORTEST_RUN = 1 << 10  # splits times background rows; less takes longer to start than to do
 RUN_MASKS = 1 << 22  # splits times background rows
 KEPT_BYTES = 1 << 28  # of counted backgrounds; any more are counted again for each block of rows
 THREADED_VISITS = 1 << 16  # rows times splits
@@ -38,6 +39,8 @@ class TreeValues:
             owners[each.position] = tuple(sorted({*player_of[list(each.credited)].tolist()}))
         self._owners = list(dict.fromkeys(owners[at] for at in np.flatnonzero(is_used)))
         places = {owner: place for place, owner in enumerate(self._owners)}
+        is_shared = max(map(len, self._owners)) > 1
+        self._sole_owners = None if is_shared else np.array(self._owners)[:, 0]
         first = int(matrix.any(axis=1).argmax())  # of two classes, only the second counts
         self._matrix = matrix[first:] / (len(forest.trees) if part.averaged else 1)
         self._trees = _core.ShapleyTrees(
@@ -49,7 +52,8 @@ class TreeValues:
         )
         sizes, n_background = self._trees.sizes, 1 if background is None else background.shape[0]
         self._n_splits, self._background = int(sizes.sum()), background
-        most = min(self._n_splits // FEWEST_RUNS + 1, RUN_SPLITS, RUN_MASKS // n_background + 1)
+        most = max(self._n_splits // FEWEST_RUNS + 1, SHORTEST_RUN // n_background)
+        most = min(most, RUN_SPLITS, RUN_MASKS // n_background + 1)
         edges = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // most, prepend=-1, append=-1))
         step = max(1, min(RUN_MASKS // sizes.max(initial=1), DENSE_VALUES // self._trees.n_columns))
         parts = slices(n_background, step)
@@ -85,8 +89,8 @@ class TreeValues:
             work, tasks, consume, n_threads if n_rows * self._n_splits > THREADED_VISITS else 1
         )
         values = np.einsum("ko,kpr->opr", self._matrix, total)
-        if max(map(len, self._owners)) == 1:
-            out[:, [player for (player,) in self._owners]] += values
+        if self._sole_owners is not None:
+            out[:, self._sole_owners] += values
             return
         for place, players in enumerate(self._owners):
             out[:, players] += values[:, place, None] / len(players)

@@ -161,7 +161,7 @@ def peer_sage(model: Any, data: Workload) -> Callable[[], Any]:
     estimator = library.PermutationEstimator(
         imputer, "cross entropy" if data.is_classification else "mse"
     )
-    draws = {"n_permutations": n_orders, "batch_size": 2 * len(X)}
+    draws = {"n_permutations": n_orders, "batch_size": n_orders}
     return partial(estimator, X, data.y_test, detect_convergence=False, bar=False, **draws)
 
 
@@ -210,7 +210,7 @@ RACES = {
     "explainer-forest": values("forest", BOTH, 1),
     "explainer-lightgbm": values("lightgbm", BOTH, 1),
     "explainer-xgboost": values("xgboost", "plain credit", 1),
-    "sage": race("forest", sage, either_way("sage-importance", peer_sage), f"{BOTH} wine", 50),
+    "sage": race("forest", sage, either_way("sage-importance", peer_sage), f"{BOTH} wine", 20),
     "effects": race(
         "forest",
         of_rows(featimp.feature_effects, grid_resolution=GRID_POINTS),

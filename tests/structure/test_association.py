@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import featimp
+from featimp.runtime.threads import slices
 from featimp.structure.association import Levels
 
 
@@ -40,3 +41,14 @@ def test_text_joins_what_it_goes_with_and_an_identifier_nothing():
     )
     joined = [group for group in featimp.cluster_features(frame).values() if len(group) > 1]
     assert joined == [["town", "region"], ["age", "band"]]
+
+
+@pytest.mark.parametrize("sizes", [[2, 5, 3, 4, 2], [30, 2, 17, 9, 3]])
+def test_every_pair_is_as_it_is_alone(monkeypatch, sizes):
+    rng = np.random.default_rng(0)
+    common = rng.random(400)
+    columns = [(size * np.where(rng.random(400) < 0.7, common, rng.random(400))) for size in sizes]
+    columns = [column.astype(int) for column in columns]
+    expected = [[Levels([a, b]).cramers_v()[0, 1] for a in columns] for b in columns]
+    monkeypatch.setattr("featimp.structure.association.slices", lambda n, _: slices(n, 2))
+    np.testing.assert_allclose(Levels(columns).cramers_v(), expected)

@@ -11,7 +11,7 @@ from featimp.arrays import Floats
 from featimp.runtime.threads import map_tasks, slices
 
 _FEW_ROWS = 32  # which take less time than measuring a large tree does
-_FEWEST_STEPS = 300_000  # rows times trees times depth that are worth a thread
+_FEWEST_STEPS = 100_000  # rows times trees times depth that are worth a thread
 _MOST_WALKS = 2_000_000  # rows times trees in a task
 
 

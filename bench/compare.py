@@ -26,7 +26,7 @@ FORESTS = {"featimp": forests.ours, **PEERS}
 # The floor, and the model for a number of trees.
 MODELS: dict[str, tuple[float, Callable[[int], Any]]] = {
     "lightgbm": (
-        250,
+        500,
         lambda n: need("lightgbm").LGBMClassifier(n_estimators=n, num_leaves=63, verbose=-1),
     ),
     "histogram": (
@@ -160,10 +160,11 @@ class Cases:
 
     def mda(self) -> Iterator[Row]:
         method, data = featimp.mean_decrease_accuracy, self.data("clf")
-        yield self.refitting("10-fold MDA, clf", method, loops.mda, data, KFold(10), 20)
+        yield self.refitting("10-fold MDA, clf", method, loops.mda, data, KFold(10), 35)
 
-    def book(self, columns: list[int]) -> Iterator[Row]:
-        """Chapter 8 of Advances in Financial Machine Learning; `columns` are tried alone."""
+    def book(self) -> Iterator[Row]:
+        """Chapter 8 of Advances in Financial Machine Learning."""
+        columns = [0, 10, 20, 30]  # to try alone: informative, redundant and noise, as in the table
         data = self.data("clf").but(max_features=1)
         days = np.arange(len(data.y))
         cv = featimp.PurgedKFold(10, start=days, end=days + 5, embargo=0.01)
@@ -245,7 +246,7 @@ class Cases:
         }
         for label, call in calls.items():
             two, one = (several(partial(call, count)).seconds for count in (THREADS, 1))
-            yield Row(f"{label} on two threads, tall", "one thread", two, one, 1.7)
+            yield Row(f"{label} on two threads, tall", "one thread", two, one, 1.8)
 
     def scaling(self) -> Iterator[Row]:
         clf = self.data("clf")
@@ -293,8 +294,8 @@ class Cases:
 
 
 CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
-    "permutation-clf": lambda cases: cases.on_forest("clf", 200),
-    "permutation-reg": lambda cases: cases.on_forest("reg", 100),
+    "permutation-clf": lambda cases: cases.on_forest("clf", 300),
+    "permutation-reg": lambda cases: cases.on_forest("reg", 180),
     "permutation-wide": lambda cases: cases.on_forest("wide", 1_000),
     **{name: partial(Cases.on_model, name=name) for name in MODELS},
     "adult": Cases.adult,
@@ -315,12 +316,11 @@ CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
     "selection-wide": lambda cases: elimination.race("wide", cases.data("wide")),
     "selection-adult": lambda cases: elimination.race("Adult", read_table("adult", cases.folder)),
     "fit-sklearn": lambda cases: cases.fit("RandomForest", "scikit-learn", None, 10),
-    "fit-intelex": lambda cases: cases.fit("RandomForest", "scikit-learn-intelex", 2, 3),
+    "fit-intelex": lambda cases: cases.fit("RandomForest", "scikit-learn-intelex", 2, 5.5),
     "fit-extra": lambda cases: cases.fit("ExtraTrees", "scikit-learn-intelex", 2, 3),
     "predict": Cases.predict,
     "mda": Cases.mda,
-    # One informative column, one redundant and two of noise: the mix of the whole table.
-    "book": lambda cases: cases.book([0, 10, 20, 30]),
+    "book": Cases.book,
     "oob": Cases.oob,
     "boruta": Cases.boruta,
     "exact": Cases.exact,
@@ -330,14 +330,12 @@ CASES: dict[str, Callable[[Cases], Iterator[Row]]] = {
     "memory": Cases.peak_memory,
     "leak": Cases.leak,
 }
-ON_REQUEST = {"book-full": lambda cases: cases.book(list(range(40)))}
 
 
 def main() -> None:
-    known = CASES | ON_REQUEST
-    options = start(__doc__, known)
+    options = start(__doc__, CASES)
     cases = Cases(options.smoke, options.data)
-    report({name: partial(known[name], cases) for name in options.names or CASES})
+    report({name: partial(CASES[name], cases) for name in options.names or CASES})
 
 
 if __name__ == "__main__":

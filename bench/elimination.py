@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from sklearn import ensemble
 from sklearn.feature_selection import RFECV
@@ -13,7 +14,7 @@ from bench import forests
 from bench.harness import Row, clock
 from bench.workloads import Workload
 
-MOST_ROUNDS = 16
+MOST_ROUNDS, N_SEEDS = 16, 5
 
 
 def matched(data: Workload) -> tuple[featimp.BackwardSelector, RFECV]:
@@ -28,18 +29,24 @@ def matched(data: Workload) -> tuple[featimp.BackwardSelector, RFECV]:
     return selector, RFECV(forest, step=steps[n_rounds], cv=cv, scoring="neg_brier_score")
 
 
+def quality(selector: Any, data: Workload) -> str:
+    model = data.estimator(featimp).fit(selector.transform(data.X), data.y)
+    chances = model.predict_proba(selector.transform(data.X_test))[:, 1]
+    return f"{selector.support_.sum()} (Brier {brier_score_loss(data.y_test, chances):.4f})"
+
+
 def race(name: str, data: Workload) -> Iterator[Row]:
     (selector, peer), coded = matched(data), forests.coded(data)
     n_rounds = len(selector._sizes(data.X.shape[1]))
     ours = clock(partial(selector.fit, data.X, data.y))
     theirs = clock(partial(peer.fit, coded.X, coded.y))
     notes = [f"{n_rounds} sizes beside {len(peer.cv_results_['n_features'])}"]
-    for each, table in ((selector, data), (peer, coded)):
-        model = data.estimator(featimp).fit(each.transform(table.X), data.y)
-        error = brier_score_loss(
-            data.y_test, model.predict_proba(each.transform(table.X_test))[:, 1]
-        )
-        notes.append(f"{each.support_.sum()} features with a Brier error of {error:.4f}")
+    notes.append(
+        f"RFECV keeps {quality(peer, coded)}; by seed, ours keeps {quality(selector, data)}"
+    )
+    for seed in range(1, N_SEEDS):  # which of several alike features stay is partly chance
+        selector.set_params(random_state=seed, estimator__random_state=seed)
+        notes[-1] += f", {quality(selector.fit(data.X, data.y), data)}"
     yield Row(
         f"backward selection, {name}",
         "RFECV",

@@ -14,7 +14,6 @@ from featimp.inputs.table import Table
 from featimp.models.parts import Called, Inputs, Link, Method, Model, Trees, Unreadable, leaves
 from featimp.readers import read
 from featimp.readers.encoding import unreadable_on_error, unreadable_state
-from featimp.runtime.threads import meanwhile
 
 EngineChoice: TypeAlias = Literal["auto", "predict", "compiled"]
 
@@ -53,10 +52,9 @@ def choose_evaluator(
         mixed = {column for leaf in used for column in leaf.inputs.mixed}
         cases = telling_cases(table, [each.table(tables).native for each in inputs_used], mixed)
         checked = _to_check(parts, methods) if classes is not None else methods
-        has_trees = any(isinstance(leaf, Trees) for leaf in used)
-        with unreadable_on_error(unreadable_state(model)), meanwhile(build, has_trees) as built:
+        with unreadable_on_error(unreadable_state(model)):
             answers = {method: own_answers(whole(method), table, cases) for method in checked}
-            evaluator = built()
+            evaluator = build()
             for method, expected in answers.items():
                 check(evaluator, parts[method], whole(method), cases, expected)
         return evaluator if voters is None else build(voters)

@@ -40,7 +40,7 @@ class Walk(MatrixEvaluator):
                 self.X = self.dense(self.X)
         self.forest, self.voters, self.averaged = forest, voters, part.averaged
         n_trees = max(1, len(forest.trees))
-        self.reason = f"{n_trees} {'tree' if n_trees == 1 else 'trees'} read into the forked walk"
+        self.reason = f"{n_trees} {'tree' if n_trees == 1 else 'trees'} read"
         self.max_tile_rows = TILE_ROW_TREES // n_trees
 
         digits = 23 if forest.single_precision else 51

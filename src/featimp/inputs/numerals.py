@@ -15,6 +15,7 @@ _NUMERAL = re.compile(
     \s* [%€]? \s*""",
     re.VERBOSE,
 )
+_TIME = re.compile(r"-?\d+([-:]\d| |$)")  # as a date, a time of day or a duration prints
 
 
 def spells_numbers(levels: Sequence[str]) -> bool:
@@ -32,7 +33,7 @@ def spells_numbers(levels: Sequence[str]) -> bool:
 
 def may_spell_numbers(levels: Sequence[str]) -> bool:
     """Whether some choice of the column's rows might be read as numbers or times."""
-    return any(map(_NUMERAL.match, levels))
+    return any(_NUMERAL.fullmatch(level) or _TIME.match(level) for level in levels)
 
 
 def parse_levels(levels: Sequence[str], column: str) -> list[float]:

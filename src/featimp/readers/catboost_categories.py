@@ -89,7 +89,9 @@ class Categories:
         values = _values(statistic, kind, tables[key]).astype(np.float32)
         values = values[np.where(hashes == _EMPTY, -1, buckets["row"].astype(np.int64))]
         members, readers = zip(*terms, strict=True)
-        find = self._finders.setdefault((key[:3], hashes.tobytes()), partial(_find, readers, hashes))
+        find = self._finders.setdefault(
+            (key[:3], hashes.tobytes()), partial(_find, readers, hashes)
+        )
         return Combination(position, members, find, values, members[: len(categories)])
 
 

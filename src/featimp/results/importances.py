@@ -259,7 +259,9 @@ class Importances(Saved):
     def _view(self, level: float = 0.95) -> View:
         panel = panel_of(self, level)
         count = self.importances.shape[1]
-        facts = [] if self.baseline_score is None else [f"baseline {self.baseline_score:.4g}"]
+        sign = -1 if "rise in" in self.quantity else 1  # an error's score is its negative
+        baseline = self.baseline_score
+        facts = [] if baseline is None else [f"baseline {sign * baseline:z.4g}"]
         unit = self.over.removesuffix("s") if count == 1 else self.over
         facts.append("exact" if self.over == "exact" else f"{count:,} {unit}")
         facts.append(f"{self.engine} engine")

@@ -68,6 +68,7 @@ class Report(Saved):
 
     @property
     def scoring(self) -> str | None:
+        """The scorer's name."""
         return self.importances.scoring
 
     @property

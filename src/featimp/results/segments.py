@@ -59,14 +59,17 @@ class Segments(Saved):
 
     @property
     def labels(self) -> list[Any]:
+        """Those of the segments, in order."""
         return list(self.parts)
 
     @property
     def feature_names(self) -> list[str]:
+        """The same for every segment."""
         return self.whole.feature_names
 
     @property
     def scoring(self) -> str | None:
+        """The scorer's name."""
         return self.whole.scoring
 
     def __getitem__(self, label: Any) -> Importances:
@@ -82,9 +85,11 @@ class Segments(Saved):
         return len(self.parts)
 
     def items(self) -> list[tuple[Any, Importances]]:
+        """Each segment's label and result."""
         return list(self.parts.items())
 
     def values(self) -> list[Importances]:
+        """Each segment's result."""
         return list(self.parts.values())
 
     def p_values(self, adjust: Adjustment = "holm") -> Floats:

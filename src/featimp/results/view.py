@@ -58,10 +58,10 @@ class View:
 
     @property
     def scope(self) -> str:
-        """The subtitle, saying how many features are left out."""
+        """The subtitle, saying how many rows are left out."""
         if len(self.rows) == len(self.names):
             return self.subtitle
-        return f"top {len(self.rows):,} of {len(self.names):,} features, {self.subtitle}"
+        return f"top {len(self.rows):,} of {len(self.names):,}, {self.subtitle}"
 
     def colour(self, panel: Panel, row: int) -> str:
         if panel.is_markable and self.marked[row]:

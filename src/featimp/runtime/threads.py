@@ -89,16 +89,6 @@ def map_tasks(
     return results
 
 
-@contextmanager
-def meanwhile(work: Callable[[], Result], is_slow: bool) -> Iterator[Callable[[], Result]]:
-    """Give a function for the result of `work`, which if slow starts on another thread."""
-    if (count := thread_count(None)) == 1 or not is_slow:
-        yield work
-        return
-    with ThreadPoolExecutor(1, "featimp", _default_threads.set, (count,)) as pool:
-        yield pool.submit(work).result
-
-
 def slices(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 

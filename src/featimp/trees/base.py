@@ -81,6 +81,7 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
         return self.compute_feature_importances()
 
     @property

@@ -32,6 +32,7 @@ class SingleTree(TreeModel):
         return self.splitter
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         check_is_fitted(self)
         return (self._forest.trees[0].n_nodes + 1) // 2
 

@@ -31,6 +31,7 @@ class TreeClassifier(ClassifierMixin, TreeModel):  # type: ignore[misc]
         return self._average(X)
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

@@ -51,7 +51,7 @@ class LinearUpdate(MatrixEvaluator):
 
     def _add_up_by_source(self) -> None:
         """Where a column has become many, as by one-hot or TF-IDF, their terms move as one."""
-        sources, place = np.unique_inverse(self.sources)
+        sources, place = np.unique(self.sources, return_inverse=True)
         n_inputs, width = self.weights.shape
         if 2 * len(sources) * width > n_inputs or len(sources) * width > DENSE_VALUES // 64:
             return

@@ -67,7 +67,8 @@ def _outcome(y: Array | None, n_rows: int) -> Floats:
     if y is None:
         return np.zeros(n_rows)
     y = (y[y.dtype.names[-1]] if y.dtype.names else y).reshape(len(y), -1)[:, 0]
-    return (y if y.dtype.kind in "biuf" else np.unique_inverse(y.astype(str))[1]).astype(float)
+    numbers = y if y.dtype.kind in "biuf" else np.unique(y.astype(str), return_inverse=True)[1]
+    return numbers.astype(float)
 
 
 def _numbers(table: Table) -> tuple[Any, Array]:

@@ -85,7 +85,9 @@ def distinct_labels(labels: Array, name: str) -> tuple[Array, Indices]:
         raise FeatureImportanceError(f"{name} must hold labels of one type: {error}") from None
     # Among a few labels, searching takes less time and memory than sorting every row's.
     is_few = len(distinct) <= 1_000
-    positions = distinct.searchsorted(labels) if is_few else np.unique_inverse(labels)[1]
+    positions = (
+        distinct.searchsorted(labels) if is_few else np.unique(labels, return_inverse=True)[1]
+    )
     return distinct, positions.astype(np.int64, copy=False)
 
 

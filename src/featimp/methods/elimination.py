@@ -106,7 +106,7 @@ class _Ranker:
         """The last rows in time, some whole groups, or rows at random from each class."""
         train, problem = self._train, self._folds.problem
         if groupings := self._folds.dependence.groupings:
-            units = np.unique_inverse(groupings[0].labels[train])[1]
+            units = np.unique(groupings[0].labels[train], return_inverse=True)[1]
             units = (
                 units if groupings[0].span else self.generator.permutation(units.max() + 1)[units]
             )

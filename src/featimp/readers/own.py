@@ -55,7 +55,7 @@ def _bag_groups(model: Any) -> Indices | None:
         return None
     groups = bags.n_rows + np.arange(bags.n_rows)
     groups[bags.drawable_rows()] = bags.groups
-    return np.unique_inverse(groups)[1]
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _out_of_bag(model: Any, table: Table, y: Array) -> Mask:

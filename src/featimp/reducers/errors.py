@@ -67,7 +67,7 @@ def sampling_variance(
         # Only a pair that lies in two of the groups is counted twice.
         units = (grouping.labels / max(1, grouping.span)).astype(np.int64)
         within = np.zeros_like(units) if strata is None else strata
-        cells = np.unique_inverse(within * (units.max() + 1) + units)[1]
+        cells = np.unique(within * (units.max() + 1) + units, return_inverse=True)[1]
         apart = 1 - _same_label_chance(cells, shares) / _same_label_chance(within, shares)
         credits, squares = influences, rows.value
         if strata is not None and np.median(np.bincount(strata)[strata]) < SMALL_STRATUM:

@@ -64,7 +64,7 @@ class Jackknife:
 
 
 def _blocks(grouping: Grouping) -> Indices:
-    units = np.unique_inverse(grouping.labels)[1]
+    units = np.unique(grouping.labels, return_inverse=True)[1]
     if not grouping.span:
         return units % MOST_BLOCKS
     count = min(MOST_BLOCKS, max(3, round((units.max() + 1) / grouping.span)))

@@ -25,7 +25,8 @@ class Shuffle:
         step, order = np.arange(self.n_rows), np.arange(self.n_rows, dtype=np.int32)
         if self.strata is not None:
             strata = self.strata.astype(np.min_scalar_type(self.strata.max()))  # sorts faster
-            receivers, ends = strata.argsort(kind="stable"), np.unique_counts(strata)[1].cumsum()
+            receivers = strata.argsort(kind="stable")
+            ends = np.unique(strata, return_counts=True)[1].cumsum()
             following = np.arange(1, self.n_rows + 1)  # round each stratum
             following[ends - 1] = np.append(0, ends[:-1])
         for first in range(0, self.n_repeats, size):

@@ -130,7 +130,7 @@ class Matcher:
         """Halve each cell along its widest axis until one more cut leaves the strata. No stratum
         spans a gap wider than the error, so a column that the others fix isn't moved at all."""
         rows, points = self._order, points[:, self._order]
-        cells = np.unique_inverse(self._within[rows])[1]
+        cells = np.unique(self._within[rows], return_inverse=True)[1]
         while True:
             sizes = np.bincount(cells)
             means = [np.bincount(cells, axis) / sizes for axis in points]

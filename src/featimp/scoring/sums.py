@@ -106,12 +106,12 @@ class Agreement(OfSums):
     def __init__(self, exact: Delegated, name: str) -> None:
         super().__init__(exact, AGREEMENTS[name])
         assert self.target.values is not None
-        self.codes = np.unique_inverse(self.target.values.ravel())[1]
+        self.codes = np.unique(self.target.values.ravel(), return_inverse=True)[1]
         self.is_entropy, self.is_adjusted = name not in _OF_PAIRS, name.startswith("adjusted_m")
 
     def sums(self, converted: Array) -> tuple[Floats, Floats]:
-        n, guesses = len(self.codes), np.unique_inverse(converted[:, 0])[1]
-        cells = np.unique_inverse(self.codes * n + guesses)[1]
+        n, guesses = len(self.codes), np.unique(converted[:, 0], return_inverse=True)[1]
+        cells = np.unique(self.codes * n + guesses, return_inverse=True)[1]
         sizes = np.array([np.bincount(each)[each] for each in (cells, self.codes, guesses)])
         terms = np.log(n / sizes) / n if self.is_entropy else (sizes - 1) / (n * (n - 1.0))
         return terms.sum(axis=1), terms * (1 if self.is_entropy else 2)

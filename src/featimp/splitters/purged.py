@@ -37,7 +37,7 @@ class PurgedSplitter(BaseCrossValidator):  # type: ignore[misc]
 
     def time_order(self) -> Indices:
         """Each row's place among the distinct starts."""
-        return np.unique_inverse(self._timeline.starts)[1]
+        return np.unique(self._timeline.starts, return_inverse=True)[1]
 
     def split(
         self, X: Any = None, y: Any = None, groups: Any = None

@@ -123,7 +123,7 @@ class TreeModel(BaseEstimator, ABC):  # type: ignore[misc]
             )
             target, rows = target[counted], counted if rows is None else rows[counted]
         if groups is not None:
-            groups = np.unique_inverse(groups if rows is None else groups[rows])[1]
+            groups = np.unique(groups if rows is None else groups[rows], return_inverse=True)[1]
             targets = replace(targets, groups=groups.astype(np.int64))
         n_draws = draw_count(self, targets)
         seeds = check_random_state(self.random_state).randint(

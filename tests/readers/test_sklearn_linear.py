@@ -1,11 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from reader_checks import assert_faithful, make_data, read
+from releases import SKLEARN
 from scipy import sparse
 from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
 from sklearn.utils import all_estimators, get_tags
 
+import featimp
 from featimp.models.parts import Unreadable
 from featimp.readers.sklearn_linear import MODELS
 
@@ -32,6 +36,20 @@ def test_one_against_the_rest_with_sparse_coefficients(loss, task):
     X, y = make_data(0, task, zeros=0.5)
     model = lm.SGDClassifier(loss=loss, random_state=0).fit(X, y).sparsify()
     assert_faithful(model, sparse.csr_array(X), 1e-12, 1e-12)
+
+
+@pytest.mark.skipif(SKLEARN >= (1, 8), reason="scikit-learn 1.8 has no multi_class")
+@pytest.mark.parametrize("cls", [lm.LogisticRegression, partial(lm.LogisticRegressionCV, Cs=2)])
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize(
+    "options", [{"multi_class": "ovr"}, {"multi_class": "multinomial"}, {"solver": "liblinear"}]
+)
+def test_the_links_of_older_logistic_regressions(cls, task, options):
+    X, y = make_data(0, task)
+    model = cls(**options).fit(X, y)
+    assert_faithful(model, X, 1e-12, 1e-12)
+    is_halved = (task, options) == ("binary", {"multi_class": "multinomial"})
+    assert featimp.shap_values(model, X).unit == ("decision score" if is_halved else "log-odds")
 
 
 @pytest.mark.parametrize("fitted", [np.float32, np.float64])

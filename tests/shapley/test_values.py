@@ -160,7 +160,8 @@ def test_the_shap_package_agrees(task, model):
     for background, tolerance in ((None, 1e-12), (X[:50], 1e-6)):
         ours = shap_values(model, X, background=background)
         theirs = shap.TreeExplainer(model, background)(X, check_additivity=False)
-        np.testing.assert_allclose(ours.values, theirs.values, atol=tolerance, strict=True)
+        assert (ours.values.shape, ours.values.dtype) == (theirs.values.shape, theirs.values.dtype)
+        np.testing.assert_allclose(ours.values, theirs.values, atol=tolerance)
         np.testing.assert_allclose(ours.base_values, theirs.base_values, atol=tolerance)
 
 

@@ -117,8 +117,9 @@ def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Arr
     # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
     is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
     if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
-        weights = getattr(forest, "_sample_weight", None)
-        return weights is not None or forest.class_weight is not None or not is_mean
+        # Only scikit-learn's forests from 1.9 on remember whether they had weights.
+        may_be_weighted = getattr(forest, "_sample_weight", True) is not None
+        return may_be_weighted or forest.class_weight is not None or not is_mean
     # One mixture of the outputs tests them all.
     mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))
     means, expected = by_leaf(counts * (outputs @ mixture)) / masses, (values @ mixture)[is_leaf]

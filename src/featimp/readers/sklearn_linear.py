@@ -57,8 +57,20 @@ def _require_one_label(model: Any, n_outputs: int) -> None:
 def _probabilities(model: Any) -> Function:
     each = _modified_huber if getattr(model, "loss", None) == "modified_huber" else links.sigmoid
     if len(model.classes_) == 2:
-        return each
-    return links.softmax if kind_of(model) in _MULTINOMIAL else links.chain(each, links.shares)
+        return links.chain(links.scaled(2), each) if is_halved(model) else each
+    if kind_of(model) in _MULTINOMIAL and not _is_one_against_the_rest(model):
+        return links.softmax
+    return links.chain(each, links.shares)
+
+
+def is_halved(model: Any) -> bool:
+    """Whether its score is half the log-odds: a softmax of two classes, before scikit-learn 1.8."""
+    return getattr(model, "multi_class", None) == "multinomial" and len(model.classes_) == 2
+
+
+def _is_one_against_the_rest(model: Any) -> bool:
+    """As a logistic regression could be before scikit-learn 1.8."""
+    return getattr(model, "multi_class", None) == "ovr" or model.solver == "liblinear"
 
 
 def _modified_huber(raw: Array) -> Array:

@@ -24,6 +24,7 @@ from featimp.models.parts import Method
 from featimp.readers.bare import as_estimator
 from featimp.readers.families import final_estimator
 from featimp.readers.identity import is_classifier, kind_of
+from featimp.readers.sklearn_linear import is_halved
 from featimp.scoring.target import Target
 
 
@@ -75,6 +76,7 @@ def _gives_log_odds(model: Any) -> bool:
     final = final_estimator(model)
     has_own_scale = kind_of(final).endswith("SVC") or hasattr(final, "estimator_weights_")
     is_other_loss = getattr(final, "loss", None) in ("exponential", "modified_huber")
+    has_own_scale |= is_halved(final)
     return hasattr(model, "predict_proba") and not (has_own_scale or is_other_loss)
 
 

@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
+from sklearn.utils.fixes import parse_version
 
 from featimp._core import Average, Loss
 from featimp.arrays import Array, Indices
 from featimp.scoring.delegated import Delegated
 from featimp.scoring.metrics import Metric, RowMetric
+from featimp.scoring.quantiles import quantiles
 from featimp.scoring.ranks import ClassRankings, MedianError, Ranking, Undefined
 from featimp.scoring.sums import (
     AGREEMENTS,
@@ -78,10 +81,11 @@ def _pinball(exact: Delegated, alpha: float = 0.5) -> RowMetric | None:
 
 
 def _explained_pinball(exact: Delegated, alpha: float = 0.5) -> RowMetric | None:
-    truth, shares, metric = exact.target.numbers, exact.target.shares, _pinball(exact, alpha)
-    return metric and _explained(
-        metric, np.quantile(truth, alpha, axis=0, weights=shares, method="inverted_cdf")
-    )
+    target, metric = exact.target, _pinball(exact, alpha)
+    # Before 1.9, scikit-learn's constant is interpolated unless there are weights.
+    is_older = parse_version(sklearn.__version__).release < (1, 9)
+    weights = target.weights if is_older else target.shares
+    return metric and _explained(metric, quantiles(target.numbers, [alpha], weights)[0])
 
 
 def _root(loss: Loss, exact: Delegated) -> Metric | None:

@@ -14,6 +14,7 @@ from featimp.inputs.vectors import one_column
 from featimp.scoring.by_group import GroupScorer
 from featimp.scoring.delegated import Delegated
 from featimp.scoring.metrics import Metric, check_outputs, typical_deviation
+from featimp.scoring.quantiles import quantiles
 from featimp.scoring.target import Target
 from featimp.scoring.views import View
 
@@ -91,9 +92,7 @@ class MedianError(Metric):
         errors, weights = np.abs(converted - self.target.numbers), self.target.weights
         # The errors' density at the median, from quantiles on either side of it.
         half = min(0.5, len(errors) ** (-1 / 3))
-        method: Any = "linear" if weights is None else "inverted_cdf"
-        levels = [0.5 - half, 0.5, 0.5 + half]
-        low, median, high = np.quantile(errors, levels, axis=0, weights=weights, method=method)
+        low, median, high = quantiles(errors, [0.5 - half, 0.5, 0.5 + half], weights)
         sides = (np.sign(median - errors) * (high - low) / (4 * half)).mean(axis=1)
         influence[:] = self.target.shares * (sides - self.target.shares @ sides)
         return -float(median.mean()) if weights is None else self.exact.score(response)
@@ -133,7 +132,8 @@ class Concordance(Metric):
         ]
 
     def measure(self, response: Array, influence: Floats) -> float:
-        risks = one_column(self.view.convert(response), "predict")[self.order] * self.sign
+        predicted = one_column(self.view.convert(response), "predict")[self.order]
+        risks = np.multiply(predicted, self.sign, dtype=np.float64)
         order, by_stage = risks.argsort().astype(np.int64, copy=False), np.empty(len(risks))
         stages, is_event, shares = self.rows
         score = _core.concordance(risks, order, stages, is_event, shares, 1e-8, by_stage)

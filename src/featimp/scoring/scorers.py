@@ -38,7 +38,10 @@ def wants_weights(consumer: Any, method: str) -> bool:
 
 
 def accepts_weights(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # a function written in C may have none
+        return False
     return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
 
 

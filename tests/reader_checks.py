@@ -109,7 +109,8 @@ def assert_faithful(model, X, tolerance=1e-14, raw_tolerance=0.0):
         if method == "predict_proba" and expected.shape[1] == 2:
             expected = expected[:, 1:]
         limit = raw_tolerance if method == "decision_function" else tolerance
-        np.testing.assert_allclose(found, expected, rtol=limit, atol=limit, strict=True)
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(found, expected, rtol=limit, atol=limit)
     return leaf
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from releases import needs_multiclass_brier
 from sklearn import ensemble, metrics
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -46,6 +47,7 @@ def test_our_forests_with_nan_and_categories(seed):
     assert_equals_all_pairs(model, frame[:50], y[:50], scoring, weights[:50])
 
 
+@needs_multiclass_brier
 def test_a_multiclass_booster():
     frame, y, _ = frame_of(0, 3)
     frame = frame.drop(columns="a")

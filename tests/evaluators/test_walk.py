@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from releases import needs_multiclass_brier
 from scipy import sparse
 from sklearn import ensemble, inspection, tree
 from sklearn.metrics import get_scorer
@@ -81,6 +82,7 @@ def test_values_at_a_threshold_and_one_ulp_either_side():
         assert_same_as_sklearn(model, np.random.default_rng(0).choice(edges, X.shape), y, ["r2"])
 
 
+@needs_multiclass_brier
 def test_groups_may_overlap_and_move_by_one_order():
     X, y, _ = rough_table(3, n_classes=3)
     model = ensemble.RandomForestClassifier(5, random_state=0).fit(X, y)

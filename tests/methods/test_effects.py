@@ -47,9 +47,9 @@ def test_curves_are_scikit_learns(task, model):
         expected = partial_dependence(model, X, [column], method="brute", kind="both", **options)
         np.testing.assert_allclose(means[f"x{column}"].grid, expected.grid_values[0], atol=1e-14)
         for found in (means, rows):
-            np.testing.assert_allclose(
-                found[f"x{column}"].average, expected.average.squeeze(), atol=1e-12, strict=True
-            )
+            ours, theirs = found[f"x{column}"].average, expected.average.squeeze()
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            np.testing.assert_allclose(ours, theirs, atol=1e-12)
         np.testing.assert_allclose(
             rows[f"x{column}"].individual, expected.individual.squeeze(), atol=1e-12
         )

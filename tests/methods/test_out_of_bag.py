@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from releases import needs_multiclass_brier
 from sklearn import ensemble, metrics
 from slow_shuffles import drops_by_loop, rough_table, row_orders
 
@@ -7,6 +8,7 @@ import featimp
 from featimp import oob_permutation_importance
 
 
+@needs_multiclass_brier
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_equals_a_loop_over_the_trees_that_left_each_row_out(n_classes):
     X, y, _ = rough_table(0, 100, 3, n_classes)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from releases import SKLEARN
 from sklearn import inspection, metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
@@ -21,10 +22,12 @@ BY_CLASS = ["precision", "f1", "recall"]
 OF_COLUMNS = [
     *(f"{name}_{average}" for name in BY_CLASS for average in ("macro", "weighted")),
     *["balanced_accuracy", "matthews_corrcoef", "roc_auc_ovr", "roc_auc_ovr_weighted"],
-    *["jaccard_macro", "jaccard_weighted", "jaccard_micro", "d2_log_loss_score", "d2_brier_score"],
+    *["jaccard_macro", "jaccard_weighted", "jaccard_micro"],
+    *["d2_log_loss_score", "d2_brier_score"] * (SKLEARN >= (1, 8)),
 ]
 ANY_CLASSES = ["accuracy", "neg_log_loss", *(f"{name}_micro" for name in BY_CLASS), *OF_COLUMNS]
 TWO_CLASSES = ["roc_auc", "average_precision", *BY_CLASS, "neg_brier_score"]
+MULTICLASS_BRIER = ["neg_brier_score"] * (SKLEARN >= (1, 7))
 AGREEMENTS = [
     name
     for name in metrics.get_scorer_names()
@@ -70,7 +73,7 @@ def assert_equal_to_sklearn(model, X, y, scoring, **options):
         ([-1, 1], TWO_CLASSES),
         ([False, True], TWO_CLASSES),
         (["no", "yes"], ["accuracy", "roc_auc", "neg_log_loss"]),
-        (list("abcdefghijklmnopqrstuvwxyz"), [*ANY_CLASSES, "neg_brier_score"]),
+        (list("abcdefghijklmnopqrstuvwxyz"), ANY_CLASSES + MULTICLASS_BRIER),
     ],
 )
 def test_compiled_class_scores_equal_sklearn(labels, names):
@@ -87,7 +90,7 @@ def test_compiled_class_scores_equal_sklearn(labels, names):
 @pytest.mark.parametrize("name", [*BY_CLASS, *OF_COLUMNS])
 def test_a_class_that_is_never_predicted_scores_as_in_sklearn(name):
     X, y, weights = rough_table(0, n_columns=3)
-    model = RandomForestClassifier(3, max_depth=1, class_weight={0: 99, 1: 1}, random_state=0)
+    model = RandomForestClassifier(3, min_samples_leaf=40, class_weight={0: 99}, random_state=0)
     assert not model.fit(X, y).predict(X).any()
     assert_equal_to_sklearn(model, X, y, name, sample_weight=weights)
 

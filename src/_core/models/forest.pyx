@@ -77,9 +77,10 @@ cdef class Forest:
         """Whether a kernel's `n_outputs` asks for just the second of two, rather than for all."""
         if n_outputs == self.n_outputs:
             return False
+        cdef bint fits = n_outputs == 1 and self.n_outputs == 2
         for index in range(self.n_trees):
-            n_outputs += self.views[index].width != 2
-        if (n_outputs, self.n_outputs) != (1, 2):
+            fits &= self.views[index].width == 2
+        if not fits:
             raise ValueError(f"out must have room for the forest's {self.n_outputs} outputs")
         return True
 

@@ -17,6 +17,7 @@ from featimp.inputs.features import column_names
 from featimp.inputs.table import as_table
 from featimp.inputs.vectors import is_count
 from featimp.structure.association import distances, ordered_values
+from featimp.structure.correlation import check_width
 
 # The cuts of the tree that are tried: the least mean |correlation| at which groups are joined.
 CUTS = np.linspace(0.95, 0.3, 14)
@@ -76,6 +77,7 @@ def cluster_features(
             f"method='onc' takes {MAX_ONC_COLUMNS} columns at most, got {table.n_columns}: "
             "use method='hierarchical'"
         )
+    check_width(table.n_columns)  # before a sparse table is made dense
     if n_clusters is not None and not is_count(n_clusters):
         raise FeatureImportanceError(f"n_clusters must be a positive integer, got {n_clusters!r}")
 

@@ -54,6 +54,13 @@ CALLS = {
     "shap": lambda model, X, y: featimp.shap_values(
         model, np.tile(X, (30, 1)), background=X[:999], n_jobs=2
     ),
+    "explainer": lambda model, X, y: featimp.Explainer(model, X[:999], n_jobs=2)(
+        np.tile(X, (30, 1))
+    ),
+    "shap_importance": lambda model, X, y: featimp.shap_importance(
+        model, np.tile(X, (30, 1)), background=X[:999], n_jobs=2
+    ),
+    "report": lambda model, X, y: featimp.report(model, X, y, n_repeats=1000, n_jobs=2),
     "sage": lambda model, X, y: featimp.sage_importance(model, X, y, n_jobs=2),
     "effects": lambda model, X, y: featimp.feature_effects(model, np.tile(X, (20, 1)), n_jobs=2),
     "pairs": lambda model, X, y: featimp.interaction_importance(model, X, n_repeats=200, n_jobs=2),

@@ -25,7 +25,8 @@ from featimp.scoring.defaults import refit_default
 from featimp.scoring.metrics import RowMetric
 from featimp.scoring.scorers import Scoring, Scorings
 from featimp.scoring.words import plain_name
-from featimp.shapley.scores import ScoreGame, ScoreShares
+from featimp.shapley.sampled import require_short_chains
+from featimp.shapley.scores import DONORS, ScoreGame, ScoreShares
 
 PILOT_ROWS, MOST_ROUNDS = 200, 32
 NOISE_SHARE = 0.25  # of the variance between rows, that sampling may add
@@ -117,6 +118,7 @@ def sage_importance(
         players = players_of(problem.features, table.n_columns)
         game = ScoreGame(metric, votes, players, donors, chances, seed)
         with default_threads(thread_count(n_jobs)):
+            require_short_chains(predictor.for_any_columns, game.n_players, DONORS)
             baseline = _baseline(problem, metric, game, predictor)
             evaluator, start = predictor.for_any_columns, game.start(predictor)
         with progress_bar(1, "Sampling", progress) as advance:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from featimp.arrays import Array, Floats, Indices
+from featimp.errors import FeatureImportanceError
 from featimp.evaluators.evaluator import Evaluator
 from featimp.evaluators.predictor import Predictor
 from featimp.inputs.table import Table
@@ -16,6 +17,17 @@ from featimp.runtime.threads import map_tasks, slices, thread_count
 
 FEWEST_PAIRS = 64
 TASK_ROWS, TASK_CELLS = 1 << 15, 1 << 21
+MAX_CHAIN_CELLS = 1 << 27
+
+
+def require_short_chains(evaluator: Evaluator, n_players: int, n_donors: int) -> None:
+    """A model that is called gets a whole chain at once: a row for each player and donor."""
+    n_columns = max((len(each.sources) for each in evaluator.calls), default=0)
+    if n_players * n_columns > (most := MAX_CHAIN_CELLS // n_donors):
+        raise FeatureImportanceError(
+            f"for a model that is called, features times columns may be {most:,} at most, got "
+            f"{n_players:,} times {n_columns:,}: put the columns in groups with features="
+        )
 
 
 def chains_per_task(n_steps: int, n_donors: int, n_columns: int) -> int:
@@ -44,6 +56,8 @@ class SampledValues:
     ) -> None:
         self._predictor, self._player_of, self._background = predictor, player_of, background
         n_players, self._n_pairs = player_of.max() + 1, max(2, FEWEST_PAIRS // background.n_rows)
+        self.evaluator = replace(predictor, table=background).for_any_columns
+        require_short_chains(self.evaluator, int(n_players), 1)
         turns = np.tile(
             np.arange(1, n_players + 1, dtype=np.int32), (background.n_rows * self._n_pairs, 1)
         )
@@ -51,7 +65,6 @@ class SampledValues:
         self._turns = np.stack([turns, n_players + 1 - turns], axis=1).reshape(-1, n_players)
         self._turns = self._turns.astype(np.int32)
         self._pick = partial(links.telling_outputs, predictor.method)
-        self.evaluator = replace(predictor, table=background).for_any_columns
         self.base: Floats = self._pick(mean_output(self.evaluator, np.arange(background.n_rows)))
 
     def __call__(self, table: Table) -> tuple[Floats, Floats]:

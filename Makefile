@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 SOURCES := pyproject.toml meson.build meson.options \
 	$(shell find src -name __pycache__ -prune -o -print)
 
-.PHONY: demo test lint sanitize clean
+.PHONY: demo test lint sanitize clang aarch64 clean
 
 demo: $(VENV)/package $(VENV)/extra-plot
 	$(BIN)/python examples/quickstart.py docs/importance.png report.html
@@ -29,6 +29,9 @@ lint: $(VENV)/package $(VENV)/extra-test $(VENV)/extra-lint
 
 sanitize: $(VENV)/extra-test
 	$(IN_PARALLEL) bash .ci/sanitize $(BIN)/python $(PYTEST_ARGS)
+
+clang aarch64: $(VENV)/package $(VENV)/extra-test
+	$(IN_PARALLEL) bash .ci/other-builds $(BIN)/python $@ $(PYTEST_ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -69,7 +69,9 @@ def test_a_scorer_gets_the_shape_of_the_models_output():
     assert_same_as_sklearn(model, X, level, scoring=make_scorer(lambda y, p: p[:, 0] @ y))
 
 
-@pytest.mark.parametrize("scoring", [lambda m, X, y: m.predict(X) @ y, make_scorer(np.dot), "r2"])
+@pytest.mark.parametrize(
+    "scoring", [lambda m, X, y: m.predict(X) @ y, make_scorer(lambda y, p: y @ p), "r2"]
+)
 def test_y_need_not_hold_labels_that_are_not_compared(scoring):
     assert_same_as_sklearn(LogisticRegression().fit(X, event), X, y, scoring=scoring)
 

@@ -38,10 +38,7 @@ def wants_weights(consumer: Any, method: str) -> bool:
 
 
 def accepts_weights(function: Callable[..., Any]) -> bool:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # a function written in C may have none
-        return False
+    parameters = inspect.signature(function).parameters.values()
     return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
 
 

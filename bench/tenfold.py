@@ -65,27 +65,32 @@ def wait_after_ctrl_c(call: Callable[[], Any], delay: float) -> float:
     return np.nan
 
 
+def seconds_and_peak(call: Callable[[], Any]) -> tuple[float, float]:
+    started = perf_counter()
+    megabytes = _extra_peak(call)
+    return perf_counter() - started, megabytes
+
+
 def measure(name: str, model: Any, X: Any, y: Any) -> str:
     X = as_categories(X) if name == "cluster_features" else X
-    seconds = []
-    for n_rows in (ROWS, 10 * ROWS):
-        call, started = partial(CALLS[name], model, X[:n_rows], y[:n_rows]), perf_counter()
-        megabytes = _extra_peak(call)
-        seconds.append(perf_counter() - started)
-    wait = wait_after_ctrl_c(call, min(seconds[1] / 3, 2))
-    return f"| {name} | {seconds[0]:.2f} | {seconds[1]:.2f} | {megabytes:.0f} | {wait:.2f} |"
+    call = partial(CALLS[name], model, X, y)
+    # The large one goes first, before there are freed blocks to use again.
+    large, megabytes = seconds_and_peak(call)
+    usual, _ = seconds_and_peak(partial(CALLS[name], model, X[:ROWS], y[:ROWS]))
+    wait = wait_after_ctrl_c(call, min(large / 3, 2))
+    return f"| {name} | {usual:.2f} | {large:.2f} | {megabytes:.0f} | {wait:.2f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"what to run, out of: {', '.join(CALLS)}")
+    multiprocessing.set_forkserver_preload(["featimp", "lightgbm", "pandas"])
     names = parser.parse_args().names or CALLS
     data = classification(10_000, 10 * ROWS, FEATURES)
     model = lightgbm.LGBMClassifier(verbose=-1, n_jobs=2).fit(data.X, data.y)
     print(f"| call | s, {ROWS:,} rows | s, {10 * ROWS:,} rows | extra MB | s after Ctrl-C |")
     for name in names:
-        # In a fresh process, so that no block that another call freed is used again.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             print(pool.submit(measure, name, model, data.X_test, data.y_test).result(), flush=True)
 
 

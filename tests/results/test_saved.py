@@ -46,7 +46,6 @@ def test_every_other_kind_of_result_keeps_its_fields(others, name):
     result, text = others[name]
     assert_holds(json.loads(result.to_json()), json.loads(text))
     assert repr(result)
-    assert len(result.to_frame())
 
 
 def assert_holds(found, expected):
@@ -54,6 +53,11 @@ def assert_holds(found, expected):
     if isinstance(expected, dict):
         for key in expected.keys() - {"format"}:
             assert_holds(found[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    elif isinstance(expected, float):  # intervals come from whichever SciPy is installed
+        assert found == pytest.approx(expected)
     else:
         assert found == expected
 

@@ -11,6 +11,7 @@ from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.table import Table
 from featimp.inputs.vectors import as_outputs
 from featimp.readers.encoding import unreadable_on_error
+from featimp.readers.identity import SKLEARN_RELEASE
 from featimp.trees.tasks import class_numbers
 
 _CHECKED_TREES = 2
@@ -106,6 +107,9 @@ def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Arr
     tree, values = member.tree_, member.tree_.value.reshape(member.tree_.node_count, -1)
     is_leaf = tree.children_left < 0
     reached = member.apply(matrix, check_input=False)
+    if SKLEARN_RELEASE < (1, 8) and isinstance(matrix, np.ndarray) and np.isnan(matrix).any():
+        # Those releases misplace some rows while they grow on gaps, so only the root can tell.
+        is_leaf, reached = np.arange(tree.node_count) == 0, np.zeros_like(reached)
 
     def by_leaf(amounts: Array) -> Array:
         return np.asarray(np.bincount(reached, amounts, tree.node_count)[is_leaf])

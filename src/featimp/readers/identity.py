@@ -1,6 +1,6 @@
 """Which library class a model is, and whether it still behaves as that class does.
 
-Classes are matched by name, so no library is imported just to ask.
+Classes are matched by name, so no other library is imported just to ask.
 """
 
 import re
@@ -9,8 +9,12 @@ from functools import cache
 from inspect import getattr_static
 from typing import Any
 
+import sklearn
+from sklearn.utils.fixes import parse_version
+
 from featimp.models.parts import Unreadable
 
+SKLEARN_RELEASE: tuple[int, ...] = parse_version(sklearn.__version__).release
 BOOSTERS = frozenset({"lightgbm.Booster", "xgboost.Booster", "catboost.CatBoost"})
 _LIBRARIES = frozenset(
     """sklearn lightgbm xgboost catboost featimp imblearn category_encoders feature_engine

@@ -1,4 +1,4 @@
-"""Scores that scikit-learn or NumPy lack, or work out another way, in some release allowed."""
+"""What scikit-learn or NumPy lacks, or works out another way, in some release allowed."""
 
 import numpy as np
 import pytest
@@ -40,3 +40,14 @@ def test_the_brier_score_takes_several_classes_in_any_release(engine):
     )
     expected = drops_by_loop(score, X, range(5), row_orders(0, len(X), 5))
     np.testing.assert_allclose(found.importances, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("missing", [0, 0.4])
+def test_a_forest_knows_its_training_data_despite_gaps_and_weights(missing):
+    X, y, weights = rough_table(0, n_classes=0, missing=missing)
+    forest = ensemble.RandomForestRegressor(5, random_state=0)
+    for given in (weights + 0.1, None):
+        found = featimp.oob_permutation_importance(forest.fit(X, y, given), X, y)
+        assert found.engine == "compiled"
+    with pytest.raises(featimp.FeatureImportanceError, match="training data"):
+        featimp.oob_permutation_importance(forest, X[::-1], y[::-1])

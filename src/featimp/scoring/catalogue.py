@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.utils.fixes import parse_version
 
 from featimp._core import Average, Loss
 from featimp.arrays import Array, Indices
+from featimp.readers.identity import SKLEARN_RELEASE
 from featimp.scoring.delegated import Delegated
 from featimp.scoring.metrics import Metric, RowMetric
 from featimp.scoring.quantiles import quantiles
@@ -83,8 +82,7 @@ def _pinball(exact: Delegated, alpha: float = 0.5) -> RowMetric | None:
 def _explained_pinball(exact: Delegated, alpha: float = 0.5) -> RowMetric | None:
     target, metric = exact.target, _pinball(exact, alpha)
     # Before 1.9, scikit-learn's constant is interpolated unless there are weights.
-    is_older = parse_version(sklearn.__version__).release < (1, 9)
-    weights = target.weights if is_older else target.shares
+    weights = target.weights if SKLEARN_RELEASE < (1, 9) else target.shares
     return metric and _explained(metric, quantiles(target.numbers, [alpha], weights)[0])
 
 

@@ -46,7 +46,9 @@ CALLS: dict[str, Callable[[Any, Any, Any], Any]] = {
         model, X, y, np.arange(len(y)) % 5
     ),
     "report": lambda model, X, y: featimp.report(model, X, y, random_state=0).to_html(),
-    "BackwardSelector": lambda model, X, y: featimp.BackwardSelector(random_state=0).fit(X, y),
+    "BackwardSelector": lambda model, X, y: featimp.BackwardSelector(
+        featimp.RandomForestClassifier(20, random_state=0), random_state=0
+    ).fit(X, y),
     "cluster_features": lambda model, X, y: featimp.cluster_features(X),
 }
 

@@ -152,6 +152,8 @@ def test_a_damaged_argument_is_refused_or_harmless(kernel, name):
                 run((*call[:at], other, *call[at + 1 :]))
             except ValueError:
                 refused += 1
+            except IndexError:  # bounds checks object to the address of an empty result
+                assert not other.size
     assert refused >= 8
 
 

@@ -76,7 +76,7 @@ def test_every_way_of_walking_equals_predicting_again(level, seed):
     _core.predict(forest, X, own_expected, voters)
 
     plan = _core.StripPlan(forest, expected.shape[3], X.dtype == np.float32, np.int32(group_of))
-    for ordered, way in [(False, None), (False, plan), (True, None)]:
+    for ordered, way in [(False, None), (False, plan), (True, None), (True, plan)]:
         own, out = np.empty((n_rows, expected.shape[3])), np.empty(expected.shape)
         _core.forked_walk(forest, X, 0, donors, group_of, own, out, ordered, False, voters, way)
         np.testing.assert_array_equal(out, expected)

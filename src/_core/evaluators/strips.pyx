@@ -1,5 +1,5 @@
 # The forked walk of a tree with few leaf values, by strips: trace one, then add its changes.
-# Uses evaluators/descend, evaluators/lanes, evaluators/sums, evaluators/items,
+# Uses support/cpu, evaluators/descend, evaluators/lanes, evaluators/sums, evaluators/items,
 #   evaluators/strip_plan, evaluators/reach
 
 from cython cimport floating

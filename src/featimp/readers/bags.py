@@ -13,6 +13,7 @@ from featimp.errors import FeatureImportanceError, LengthMismatchError
 from featimp.inputs.table import Table
 from featimp.inputs.vectors import as_outputs
 from featimp.readers.encoding import tree_input, unreadable_on_error
+from featimp.readers.identity import SKLEARN_RELEASE
 from featimp.trees.tasks import class_numbers
 
 _CHECKED_TREES = 2
@@ -118,6 +119,9 @@ def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Arr
     tree, values = member.tree_, member.tree_.value.reshape(member.tree_.node_count, -1)
     is_leaf = tree.children_left < 0
     reached = member.apply(matrix, check_input=False)
+    if SKLEARN_RELEASE < (1, 8) and isinstance(matrix, np.ndarray) and np.isnan(matrix).any():
+        # Those releases misplace some rows while they grow on gaps, so only the root can tell.
+        is_leaf, reached = np.arange(tree.node_count) == 0, np.zeros_like(reached)
 
     def by_leaf(amounts: Array) -> Array:
         return np.asarray(np.bincount(reached, amounts, tree.node_count)[is_leaf])
@@ -129,8 +133,9 @@ def _grew_on(forest: Any, member: Any, matrix: Any, outputs: Floats, counts: Arr
     # A leaf's value is its rows' mean only if no other weights, median or constraint came in.
     is_mean = forest.criterion != "absolute_error" and forest.monotonic_cst is None
     if not (is_mean and np.array_equal(masses, tree.weighted_n_node_samples[is_leaf])):
-        weights = getattr(forest, "_sample_weight", None)
-        return weights is not None or forest.class_weight is not None or not is_mean
+        # Only scikit-learn's forests from 1.9 on remember whether they had weights.
+        may_be_weighted = getattr(forest, "_sample_weight", True) is not None
+        return may_be_weighted or forest.class_weight is not None or not is_mean
     # One mixture of the outputs tests them all.
     mixture = np.sqrt(np.arange(1, outputs.shape[1] + 1))
     means, expected = by_leaf(counts * (outputs @ mixture)) / masses, (values @ mixture)[is_leaf]

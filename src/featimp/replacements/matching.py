@@ -13,7 +13,8 @@ from featimp.arrays import Array, Floats, Indices
 from featimp.inputs.encoding import Encoding
 from featimp.inputs.features import Group
 from featimp.inputs.table import Table, as_table
-from featimp.runtime.threads import map_tasks, slices, thread_count
+from featimp.replacements.stepwise import Stepwise, blend, standard
+from featimp.runtime.threads import default_threads, map_tasks, slices, thread_count
 from featimp.trees.estimators import RandomForestRegressor
 
 STRATUM_ROWS = 3
@@ -22,7 +23,7 @@ MAX_PREDICTORS, MAX_MULTIPLIED = 10, 5
 MAX_RIDGE_TERMS = 2_500
 MAX_POOL_CELLS = 1 << 27
 MAX_FIT_ROWS = 10_000
-TERM_PENALTY = 6.0  # what a term must take off n log(error) to be kept
+THREADED_ROWS = 4_000
 
 
 class Matcher:
@@ -38,9 +39,12 @@ class Matcher:
         self._order = np.random.default_rng(0).permutation(self._n_rows)  # which breaks ties
         fullness = np.diff(self._matrix.indptr) if sparse.issparse(matrix) else np.ones(n_columns)
         pool = np.argsort(-fullness, kind="stable")[: MAX_POOL_CELLS // self._n_rows]
+        self._pooled: dict[int, Array] = {}
         described = [self._describe(column) for column in pool.tolist()]
         self._owners = pool.repeat([len(terms) for terms in described])
         self._terms = np.concatenate(described)  # terms by rows
+        ends = np.cumsum([len(terms) for terms in described])[:-1]
+        self._pooled = dict(zip(pool.tolist(), np.split(self._terms, ends), strict=True))
         self._curves = lru_cache(MAX_POOL_CELLS // (64 * self._n_rows))(self._make_curves)
         self._ridge = None
         if 1 < len(self._terms) <= min(MAX_RIDGE_TERMS, self._n_rows // 2):
@@ -52,16 +56,19 @@ class Matcher:
     def each(self, groups: Sequence[Group]) -> Iterator[Indices | None]:
         """Each group's strata, or None where the other columns say nothing about it."""
         some = self._terms[:, self._order[:MAX_FIT_ROWS]]
-        shapes = [some, _standard(np.abs(some))]  # the second shows a link of sizes alone
+        shapes = [some, standard(np.abs(some))]  # the second shows a link of sizes alone
         for part in slices(len(groups), 64):
             targets = [np.concatenate([self._describe(c) for c in group]) for group in groups[part]]
             own = np.concatenate(targets)[:, self._order[:MAX_FIT_ROWS]]
-            pairs = [one @ other.T for one in (own, _standard(np.abs(own))) for other in shapes]
+            pairs = [one @ other.T for one in (own, standard(np.abs(own))) for other in shapes]
             evidence = np.square(pairs).max(axis=0) / own.shape[1]
             by_group = np.split(evidence, np.cumsum([len(each) for each in targets])[:-1])
             tasks = list(zip(groups[part], targets, by_group, strict=True))
             for few in slices(len(tasks), 64 if self._n_rows <= MAX_FIT_ROWS else 1):
-                yield from map_tasks(self._match, tasks[few], thread_count(None))
+                # On few rows the steps are so short that threads would only wait for the GIL.
+                with default_threads(thread_count(None if self._n_rows >= THREADED_ROWS else 1)):
+                    found = map_tasks(self._match, tasks[few], thread_count(None))
+                yield from found
 
     def _match(self, task: tuple[Group, Array, Array]) -> Indices | None:
         fit = self._predict(task[0], task[1], task[2].max(axis=0, initial=0))
@@ -69,59 +76,64 @@ class Matcher:
 
     def _predict(self, group: Group, target: Array, evidence: Array) -> tuple[Floats, float] | None:
         """The prediction and its typical error. `evidence` is each term's squared z for a link."""
-        is_own, candidates = np.isin(self._owners, group), []
-        partial = np.zeros_like(evidence)
-        if self._ridge is not None and is_own.any():
+        own = np.concatenate([np.flatnonzero(self._owners == column) for column in group])
+        partial, guesses = np.zeros_like(evidence), []
+        if self._ridge is not None and 0 < len(own) == len(target):
             inverse, solved, leverage = self._ridge
-            partial = (inverse[is_own] ** 2 / inverse.diagonal()[is_own, None]).max(axis=0)
+            partial = (inverse[own] ** 2 / inverse.diagonal()[own, None]).max(axis=0)
             partial *= self._n_rows / inverse.diagonal()
-            residuals = np.linalg.solve(inverse[np.ix_(is_own, is_own)], solved[is_own])
+            residuals = np.linalg.solve(inverse[np.ix_(own, own)], solved[own])
             # Each row's prediction by a ridge that saw neither these columns nor that row.
-            kept = 1 - leverage + np.einsum("ij,ij->j", residuals, solved[is_own])
-            candidates.append(self._terms[is_own] - residuals / np.maximum(kept, 0.1))
-        least = 2 * np.log(len(evidence) + 1) + 12
-        ranked = [np.argsort(-each)[: 4 * MAX_PREDICTORS] for each in (partial, evidence)]
-        telling = [
-            self._owners[term]
-            for pair in zip(*ranked, strict=True)
-            for term, strength in zip(pair, (partial, evidence), strict=True)
-            if strength[term] > least and not is_own[term]
-        ]
-        if not telling:
+            kept = 1 - leverage + np.einsum("ij,ij->j", residuals, solved[own])
+            guesses.append(target - residuals / np.maximum(kept, 0.1))
+        if not (columns := self._telling(own, partial, evidence)):
             return None
-        columns = list(dict.fromkeys(telling))[:MAX_PREDICTORS]
         curves = [self._curves(column) for column in columns]
         products = [one[:1] * other[:1] for one, other in combinations(curves[:MAX_MULTIPLIED], 2)]
-        candidates += [self._level_means(column, target) for column in columns]
-        terms = np.concatenate([*candidates, *curves, *products])
-        # A sum of skewed columns is simple in its own amounts, and a product in normal scores.
-        targets = (
-            [target, self._curves(group[0])[:1]] if len(target) == len(group) == 1 else [target]
-        )
-        fits = [(_stepwise(terms, each), each) for each in targets]
-        predicted, target = max(fits, key=lambda fit: float(np.square(fit[0]).sum()))
-        index = _standard(np.linalg.eigh(predicted @ predicted.T)[1][:, -1:].T @ predicted)
+        levelled = [c for c in columns if len(self._encoding.levels.get(c, ())) > MAX_LEVELS]
+        guesses += [self._level_means(column, target) for column in levelled]
+        fit = Stepwise(np.concatenate([*curves, *products]))
+        index = predicted = fit(target, guesses)
+        if len(target) > 1:
+            # Levels often rise and fall along one index. Each further axis loosens the match on
+            # that one, so the terms get only what its curves leave.
+            loadings = np.linalg.eigh(predicted @ predicted.T)[1][:, -1:].T
+            index = standard(fit(loadings @ target, [loadings @ each for each in guesses]))
+            predicted = Stepwise(np.concatenate([index, _bends(index)]))(target)
+            predicted += fit(target - predicted, [each - predicted for each in guesses])
+        elif len(group) == 1:
+            # A sum of skewed columns is simple in its own amounts, and a product in normal scores.
+            amounts = self._curves(int(group[0]))[:1]
+            if np.square(other := fit(amounts, guesses)).sum() > np.square(predicted).sum():
+                index, predicted, target = other, other, amounts
         inputs = np.column_stack([*map(self._values, columns[:MAX_MULTIPLIED]), index[0]])
-        if len(target) > 1:  # levels rise and fall along the one index
-            predicted = _stepwise(np.concatenate([predicted, index, _bends(index)]), target)
-        predicted += _stepwise(self._by_forest(inputs, target - predicted), target - predicted)
+        predicted = predicted + self._by_forest(inputs, target - predicted)
         error = float(np.sqrt(np.square(target - predicted).mean(axis=1).max()))
         return (predicted, error) if predicted.any() else None
 
+    def _telling(self, own: Indices, *strengths: Array) -> list[int]:
+        """The other columns with the strongest terms, by each measure in turn."""
+        least = 2 * np.log(len(self._owners) + 1) + 12
+        ranked = np.argsort(np.negative(strengths))[:, : 4 * MAX_PREDICTORS]
+        is_telling = (np.take_along_axis(np.array(strengths), ranked, 1) > least) & ~np.isin(
+            ranked, own
+        )
+        return list(dict.fromkeys(self._owners[ranked.T[is_telling.T]].tolist()))[:MAX_PREDICTORS]
+
     def _by_forest(self, inputs: Floats, residuals: Floats) -> Floats:
-        """Each half of the rows as a forest on the other half predicts it."""
-        found, halves = np.empty(residuals.shape), np.array_split(self._order, 2)
+        """Each half of the rows as a forest on the other half predicts it, as far as that helps."""
+        found, halves = np.zeros(residuals.shape), np.array_split(self._order, 2)
         forest = RandomForestRegressor(10, min_samples_leaf=10, max_features=0.5, random_state=0)
         for train, test in (halves, halves[::-1]):
             train = train[:MAX_FIT_ROWS]
             forest.fit(inputs[train], residuals.T[train])
             found[:, test] = forest.predict(inputs[test]).T
-        return found
+            if (agreement := (found * residuals).sum(axis=0)).sum() <= np.linalg.norm(agreement):
+                return np.zeros_like(found)  # within a standard error of no help
+        return blend([found], residuals)
 
     def _level_means(self, column: int, target: Array) -> Array:
         """For a column of many levels, the target's mean over each row's others of its level."""
-        if len(self._encoding.levels.get(column, ())) <= MAX_LEVELS:
-            return target[:0]
         codes = np.fmax(self._values(column), -1).astype(np.int64) + 1
         sums = np.array([np.bincount(codes, each)[codes] - each for each in target])
         return np.asarray(sums / np.maximum(np.bincount(codes)[codes] - 1, 1))
@@ -160,6 +172,8 @@ class Matcher:
 
     def _describe(self, column: int) -> Array:
         """A column as standard terms: normal scores or its common levels, and whether it is NaN."""
+        if column in self._pooled:
+            return self._pooled[column]
         values, ranks = self._values(column), np.empty((self._n_rows, 1))
         is_missing = np.isnan(values)
         if self._encoding.kinds[column] == "categories":
@@ -173,7 +187,7 @@ class Matcher:
             ranks *= 2 * self._n_rows / max(1, np.count_nonzero(~is_missing))
             terms = self._scores[np.where(is_missing, self._n_rows, ranks.T).astype(np.int64)]
         terms = np.vstack([terms, is_missing])
-        return _standard(terms[np.ptp(terms.astype(np.float32), axis=1) > 0])
+        return standard(terms[np.ptp(terms.astype(np.float32), axis=1) > 0])
 
     def _make_curves(self, column: int) -> Array:
         """Its terms, and for numbers a spline and the amounts themselves."""
@@ -182,36 +196,9 @@ class Matcher:
             return np.asarray(terms)
         ends = np.nan_to_num(np.nanquantile(values[self._order[:2000]], [0.001, 0.999]))
         amounts = (values.clip(*ends) / 2 - ends[0] / 2) / (ends[1] / 2 - ends[0] / 2 or 1)
-        amounts = _standard(np.nan_to_num(amounts)[None])
+        amounts = standard(np.nan_to_num(amounts)[None])
         return np.asarray(np.concatenate([amounts, terms, amounts**2, _bends(terms[:1])]))
 
 
 def _bends(standard: Array) -> Array:
     return np.asarray(np.maximum(standard - np.linspace(-1.4, 1.4, 5, dtype="f4")[:, None], 0))
-
-
-def _standard(terms: Array) -> Array:
-    terms = terms.astype(np.float32)
-    terms -= terms.mean(axis=1, keepdims=True)
-    scales = np.sqrt(np.einsum("ij,ij->i", terms, terms) / terms.shape[1])[:, None]
-    return np.asarray(terms / np.where(scales > 1e-6, scales, np.inf))
-
-
-def _stepwise(terms: Array, target: Array) -> Floats:
-    """The least-squares fit of the target on the terms that are worth adding, one at a time."""
-    terms = _standard(terms).astype(np.float64)
-    both = np.concatenate([terms, target])
-    gram, count, n_rows = both @ both.T, len(terms), terms.shape[1]
-    left, chosen = gram.copy(), []
-    for _ in range(count):
-        sizes, error = left.diagonal()[:count], left[count:, count:].trace() / len(target)
-        gains = (left[:count, count:] ** 2).sum(axis=1) / np.where(
-            sizes > 1e-4 * n_rows, sizes, np.inf
-        )
-        best = int(gains.argmax())
-        if gains[best] * n_rows <= (TERM_PENALTY + len(target) - 1) * max(error, 1e-9):
-            break
-        chosen.append(best)
-        left -= np.outer(left[best], left[best] / left[best, best])
-    weights = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, count:])
-    return np.asarray(weights.T @ terms[chosen])

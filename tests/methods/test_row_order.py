@@ -8,8 +8,14 @@ import polars as pl
 import pytest
 from scipy import signal, sparse
 from sklearn import config_context, ensemble
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, cross_validate
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedKFold,
+    cross_validate,
+)
 
 import featimp
 from featimp import FeatureImportanceError, mean_decrease_accuracy, permutation_importance
@@ -198,5 +204,16 @@ def test_dates_as_groups_stay_in_runs():
     found, expected = (
         featimp.mean_decrease_accuracy(model, X[rows], y[rows], random_state=0, **options)
         for options in ({"groups": dates[rows]}, {"cv": PredefinedSplit(dates[rows] // 40)})
+    )
+    np.testing.assert_array_equal(found.importances, expected.importances)
+
+
+@pytest.mark.parametrize(
+    ("y", "expected"), [(SLOW[:, 5] > 0, KFold(5)), (np.arange(1500) // 500, StratifiedKFold(5))]
+)
+def test_classes_in_time_order_are_stratified_only_if_a_fold_would_lack_one(y, expected):
+    found, expected = (
+        mean_decrease_accuracy(LogisticRegression(), SLOW[:, :5], y, cv=cv, random_state=0)
+        for cv in (5, expected)
     )
     np.testing.assert_array_equal(found.importances, expected.importances)

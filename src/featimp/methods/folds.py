@@ -116,6 +116,11 @@ def _runs_of_groups(labels: Indices, n_folds: int) -> PredefinedSplit:
     return PredefinedSplit(labels * n_folds // (labels.max() + 1))
 
 
+def _each_run_has_every_class(y: Any, n_folds: int) -> bool:
+    classes = np.unique_inverse(y.ravel())[1]
+    return all(np.unique(run).size > classes.max() for run in np.array_split(classes, n_folds))
+
+
 def _checked_splits(
     cv: Any, groups: Any, problem: Problem, order: RowOrder
 ) -> list[tuple[Indices, Indices]]:
@@ -130,6 +135,10 @@ def _checked_splits(
         else:
             # A contiguous fold of a sorted table has a narrow range, which no model trained on.
             mixes = order.is_sorted and not order.is_alike
+            if is_stratified and order.is_alike:
+                # Strata cut each class at other times, which leaves a test row's neighbours of the
+                # other classes in training. A slow column then predicts the wrong class.
+                is_stratified = not _each_run_has_every_class(y, int(cv or 5))
             kind = StratifiedKFold if is_stratified else KFold
             cv = kind(cv or 5, shuffle=mixes, random_state=0 if mixes else None)
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):

@@ -1,4 +1,4 @@
-"""How often intervals and tests are right: `python -m bench.cover [parts] [--runs N]`.
+"""How often intervals and tests are right: `python -m bench.cover [parts] [--runs N] [--seed N]`.
 
 The truth is the drop in scikit-learn's own metric on a very large sample, with the column replaced
 by an independent draw. Each rate is in percent of the runs.
@@ -75,11 +75,17 @@ def count(truths: Any, n_runs: int, run: Callable[[int], Any]) -> Rates:
 
 
 def held_out(
-    case: Case, task: str, n_runs: int, n_truth: int, stratum: int = 0, scorers: Any = None
+    case: Case,
+    task: str,
+    n_runs: int,
+    n_truth: int,
+    stream: int = 0,
+    stratum: int = 0,
+    scorers: Any = None,
 ) -> Rates:
     """One fitted forest on many test sets. With a `stratum`, shuffles are within random strata of
     that many rows, in which a row sometimes draws its own value."""
-    rng, scorers = np.random.default_rng(0), scorers or SCORERS[task]
+    rng, scorers = np.random.default_rng(stream), scorers or SCORERS[task]
     training = draw(case, task, max(1000, case.n_rows), rng)
     model = forest(case, task, 50).fit(training.X, training.y)
     truths = true_drops(model, scorers, draw(independent(case), task, n_truth, rng), rng)
@@ -102,8 +108,8 @@ def held_out(
     return count(truths * (1 - 1 / stratum if stratum else 1), n_runs, run)
 
 
-def rank_ic(case: Case, task: str, n_runs: int, n_truth: int) -> Rates:
-    rng = np.random.default_rng(0)
+def rank_ic(case: Case, task: str, n_runs: int, n_truth: int, stream: int = 0) -> Rates:
+    rng = np.random.default_rng(stream)
     training, large = draw(case, task, case.n_rows, rng), draw(case, task, n_truth, rng)
     model = forest(case, task, 50).fit(training.X, training.y)
     replaced, score = large.X.copy(), featimp.rank_ic(large.dates)
@@ -119,14 +125,17 @@ def rank_ic(case: Case, task: str, n_runs: int, n_truth: int) -> Rates:
     return count(np.array([truth]), n_runs, run)
 
 
-def folds(case: Case, task: str, n_runs: int, n_truth: int, refits: bool = False) -> Rates:
+def folds(
+    case: Case, task: str, n_runs: int, n_truth: int, stream: int = 0, refits: bool = False
+) -> Rates:
     """Five-fold MDA, or with `refits` drop-column importance. The truth is the mean over forests
-    that are fitted on as many rows as a fold's is."""
-    rng, scorers, model = np.random.default_rng(0), SCORERS[task], forest(case, task, 20)
+    that are fitted on as many rows as a fold's is, with the same seed: in a small forest the seed
+    decides how many roots may split on the signal, and so changes its true drop."""
+    rng, scorers, model = np.random.default_rng(stream), SCORERS[task], forest(case, task, 20)
 
-    def truth(seed: int) -> Floats:
+    def truth() -> Floats:
         training = draw(case, task, case.n_rows * 4 // 5, rng)
-        fitted = forest(case, task, 20, seed).fit(training.X, training.y, training.weights)
+        fitted = forest(case, task, 20).fit(training.X, training.y, training.weights)
         if not refits:
             tests = (draw(case, task, case.n_rows // 5, rng) for _ in range(8))
             return np.nanmean(
@@ -148,12 +157,12 @@ def folds(case: Case, task: str, n_runs: int, n_truth: int, refits: bool = False
         options |= {"relative": False, "random_state": seed}
         return featimp.mean_decrease_accuracy(model, sample.X, sample.y, **options)
 
-    return count(np.nanmean([truth(seed) for seed in range(200)], axis=0), n_runs, run)
+    return count(np.nanmean([truth() for _ in range(200)], axis=0), n_runs, run)
 
 
-def out_of_bag(case: Case, task: str, n_runs: int, n_truth: int) -> Rates:
+def out_of_bag(case: Case, task: str, n_runs: int, n_truth: int, stream: int = 0) -> Rates:
     """The truth is each forest's own."""
-    rng, scorers = np.random.default_rng(0), SCORERS[task]
+    rng, scorers = np.random.default_rng(stream), SCORERS[task]
     truths, large = np.zeros(len(scorers)), draw(independent(case), task, n_truth // 40, rng)
 
     def run(seed: int) -> Any:
@@ -202,6 +211,7 @@ def main() -> None:
     every = [*PARTS, *selection.PARTS, *shares.PARTS]
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(every)}; all by default")
     parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="of the tables for intervals")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(every):
         parser.error(f"unknown parts {sorted(unknown)}")
@@ -212,7 +222,7 @@ def main() -> None:
         print(f"{part:48} cover   noise   false   found  at .001   none")
         jobs = list(cells(part))
         calls = (
-            delayed(run)(case, task, options.runs, 10**6, **more)
+            delayed(run)(case, task, options.runs, 10**6, options.seed, **more)
             for _, run, case, task, more in jobs
         )
         for job, rates in zip(jobs, Parallel(-1, return_as="generator")(calls), strict=True):

@@ -8,20 +8,20 @@ import numpy as np
 
 from featimp.arrays import Floats
 from featimp.methods.folds import Folds
+from featimp.methods.sharing import for_folds
 from featimp.reducers.errors import Variance
 from featimp.results.statistics import Uncertainty
 
-# The rows that one fold tests train the others, which their own credits don't show. These factors
-# on the variance are from simulation. The first is for a feature with no effect. The second is
-# added for one with an effect, as far as noise makes the fits differ.
-INDEPENDENT_FACTORS, SERIAL_FACTORS = (1.2, 1.1), (1.6, 1.2)
-
 
 def across_folds(
-    folds: Folds, values: Floats, variances: Sequence[Variance | None], error: float | None = None
+    folds: Folds,
+    name: str,
+    values: Floats,
+    variances: Sequence[Variance | None],
+    swing: Floats | float,
 ) -> Uncertainty | str:
-    """`values` are features by folds, and `variances` each fold's own, if it has any. Where they
-    are drops, `error` is how far the baseline is from the best score."""
+    """`values` are features by folds for the scorer `name`, and `variances` each fold's own, if it
+    has any. `swing` is how far a value moves with the fit, from 0 to 1."""
     counts = np.count_nonzero(~np.isnan(values), axis=1)
     if not counts.min():
         return "no fold has a score"
@@ -38,15 +38,14 @@ def across_folds(
         freedom = total.freedom + spread.freedom
         pooled = total.value * total.freedom + spread.value * spread.freedom
         total = Variance(pooled / freedom, freedom)
-    null, extra = SERIAL_FACTORS if is_serial else INDEPENDENT_FACTORS
-    factor = null + extra * (error / (error + mean.clip(0)) if error else np.ones(len(mean)))
-    return Uncertainty(
-        np.sqrt(total.value * factor * times_tested / counts),
+    found = Uncertainty(
+        np.sqrt(total.value * times_tested / counts),
         total.freedom,
         f"across folds, {folds.dependence.description}",
         bool(folds.dependence.groupings),
-        np.sqrt(null / factor),
+        null_freedom=total.null_freedom,
     )
+    return for_folds(found, folds.problem, name, folds.dependence, swing)
 
 
 def _from_spread(folds: Folds, mean: Floats, spread: Variance) -> Uncertainty | str:

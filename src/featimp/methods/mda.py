@@ -15,6 +15,7 @@ from featimp.inputs.vectors import as_codes
 from featimp.methods.across_folds import across_folds
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
+from featimp.methods.sharing import noise_share
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.reducers.reducer import Drops
 from featimp.results.importances import Importances
@@ -63,7 +64,7 @@ def mean_decrease_accuracy(
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
         An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
-        They are stratified for a classifier.
+        A classifier's are stratified, except in a time series with every class in each fold.
     groups : array-like, optional
         For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
         clusters of the intervals.
@@ -144,14 +145,14 @@ def mean_decrease_accuracy(
         found = [drops[name] for drops in by_fold]
         values = np.column_stack([drops.values.mean(axis=1) for drops in found])
         baseline = mean_of_defined([drops.baseline for drops in found])
-        error = problem.error(name, baseline)
+        swing = noise_share(values, problem.error(name, baseline))
         slowest = min(found, key=lambda drops: drops.engine == "compiled")
         results[name] = raw = Importances(
             problem.features.names,
             values,
             "mean_decrease_accuracy",
             "folds",
-            across_folds(folds, values, [drops.variance for drops in found], error),
+            across_folds(folds, name, values, [drops.variance for drops in found], swing),
             baseline,
             name,
             slowest.engine,
@@ -161,12 +162,12 @@ def mean_decrease_accuracy(
         )
         if relative:
             shares = np.column_stack([_shares(drops, best[name] or 0.0) for drops in found])
-            uncertainty = across_folds(folds, shares, [drops.relative_variance for drops in found])
+            variances = [drops.relative_variance for drops in found]
             results[name] = replace(
                 raw,
                 importances=shares,
                 quantity=f"relative {raw.quantity}",
-                uncertainty=uncertainty,
+                uncertainty=across_folds(folds, name, shares, variances, 1.0),
                 raw=raw,
             )
     return problem.package(results)

@@ -14,6 +14,7 @@ from featimp.inputs.features import FeatureChoice, Group
 from featimp.methods.across_folds import across_folds
 from featimp.methods.folds import Folds, mean_of_defined
 from featimp.methods.problem import Results, as_problem, overloaded
+from featimp.methods.sharing import REFIT_SWING, noise_share
 from featimp.reducers.errors import Variance, sampling_variance
 from featimp.results.importances import Importances
 from featimp.runtime.progress import Advance
@@ -58,7 +59,7 @@ def single_feature_importance(
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
         An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
-        They are stratified for a classifier.
+        A classifier's are stratified, except in a time series with every class in each fold.
     groups : array-like, optional
         For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
         clusters of the intervals.
@@ -137,7 +138,7 @@ def drop_column_importance(
         A value, or a row of outputs, for each row of X.
     cv : int, splitter, or list of (train, test) index pairs
         An integer gives contiguous folds, or fixed random ones where the table is merely sorted.
-        They are stratified for a classifier.
+        A classifier's are stratified, except in a time series with every class in each fold.
     groups : array-like, optional
         For the splitter. With an integer `cv`, rows of one group stay in one fold. They are the
         clusters of the intervals.
@@ -233,12 +234,15 @@ def _result(
         test = folds.splits[fold][1]
         rows = folds.problem.target.take(test).shares, folds.dependence.take(test)
         variances[fold] = sampling_variance(np.ascontiguousarray(influences.T), *rows)
+    swing = noise_share(scores.values, folds.problem.error(name, baseline))
+    if baseline is not None:
+        swing *= REFIT_SWING
     return Importances(
         folds.problem.features.names,
         scores.values,
         method,
         "folds",
-        across_folds(folds, scores.values, variances, folds.problem.error(name, baseline)),
+        across_folds(folds, name, scores.values, variances, swing),
         baseline,
         name,
         "compiled" if folds.is_ours else "predict",

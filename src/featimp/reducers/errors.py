@@ -4,7 +4,7 @@ A shuffle pairs rows, and a pair's change in loss depends on both. Each row is c
 pairs, so the sum of squared credits has every covariance, but each pair's own variance twice.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, sparse
@@ -19,20 +19,27 @@ LEAST_SHARE = 0.25  # of a variance, that taking off the pairs' own may leave
 
 @dataclass(frozen=True)
 class Variance:
-    """By feature: an estimate, and its degrees of freedom."""
+    """By feature: an estimate, and its degrees of freedom.
+
+    `freedom` is low where a few rows carry the variance. That matters if they lie on one side,
+    as with an effect. With none they lie on both, and `null_freedom` counts every row."""
 
     value: Floats
     freedom: Floats
+    null_freedom: Floats | None = None
 
     def __add__(self, other: "Variance") -> "Variance":
         """Of a sum of two that are estimated apart (Satterthwaite)."""
         total = self.value + other.value
         with np.errstate(all="ignore"):
             terms = [np.where(v.value == 0, 0, v.value**2 / v.freedom) for v in (self, other)]
-            return Variance(total, np.where(total == 0, self.freedom, total**2 / sum(terms)))
+            freedom = np.where(total == 0, self.freedom, total**2 / sum(terms))
+        if self.null_freedom is None or other.null_freedom is None:
+            return Variance(total, freedom)
+        return Variance(total, freedom, self.null_freedom + other.null_freedom)
 
     def times(self, factor: float | Floats) -> "Variance":
-        return Variance(self.value * factor, self.freedom)
+        return replace(self, value=self.value * factor)
 
     def less(self, part: Floats, power: int = 2) -> "Variance":
         """Without a part. With a lower `power`, its error mostly cancels that of the whole."""
@@ -52,14 +59,15 @@ def sampling_variance(
 ) -> Variance:
     """`influences` are rows by features, and add up to 0. `pairs` is the sum of the pairs' own
     variances, and `strata` label the rows that were paired among themselves."""
-    groupings = dependence.groupings
-    rows = independent = _of_independent(influences, int(np.count_nonzero(shares)))
+    groupings, n_rows = dependence.groupings, int(np.count_nonzero(shares))
+    rows = _of_independent(influences, n_rows)
     if scored_together is not None:
         independent = _of_grouping(influences, Grouping(scored_together), shares)
     elif strata is not None and _same_label_chance(strata, shares) < 1 / MANY_STRATA:
         independent = _of_grouping(influences, Grouping(strata), shares)
     else:
         independent = rows.less(pairs + np.zeros_like(rows.value), power=0)
+        independent = replace(independent, null_freedom=np.full(len(rows.value), n_rows - 1.0))
     if not groupings:
         return independent
     terms = []

@@ -22,6 +22,13 @@ class Uncertainty:
     description: str  # completes "95% interval ...", such as "over the sampling of rows"
     is_skewed: bool = False  # a mean that came out low then has too low an error as well
     null_ratio: Floats | None = None  # of the error with no effect to `standard_error`, if not 1
+    null_freedom: Floats | None = None  # the degrees of freedom with no effect, if they differ
+
+    def with_no_effect(self) -> tuple[Floats, Floats]:
+        """The standard error and the degrees of freedom that a test goes by."""
+        ratio = 1 if self.null_ratio is None else self.null_ratio
+        freedom = self.degrees_of_freedom if self.null_freedom is None else self.null_freedom
+        return self.standard_error * ratio, freedom
 
 
 @dataclass(frozen=True)
@@ -46,26 +53,38 @@ def summarise(values: Floats, exact: bool) -> Summary:
 def t_interval(mean: Floats, known: Uncertainty, level: float) -> tuple[Floats, Floats]:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise FeatureImportanceError(f"level must be between 0 and 1, such as 0.95, got {level!r}")
-    error, freedom = known.standard_error, known.degrees_of_freedom
+    margin = _margin(known.standard_error, known.degrees_of_freedom, level)
     with np.errstate(all="ignore"):
-        # An unused feature has no error, and its degrees of freedom may then be undefined.
-        margin = np.where(error == 0, 0.0, stats.t.isf((1 - level) / 2, freedom) * error)
         # As on a log scale, the upper end moves out, most where the margin is the mean's size.
         ratio = np.nan_to_num(margin / mean).clip(0)
         stretch = 2.5 * np.minimum(ratio**2, ratio**-0.5) * known.is_skewed
+        if known.null_freedom is not None:
+            # A sample that lacks the few rows that carry an effect shows too little of it, and
+            # too small an error. The lost degrees of freedom bound that skew.
+            lost = 2 / known.degrees_of_freedom - 2 / known.null_freedom
+            stretch += np.sqrt(np.nan_to_num(lost, posinf=0).clip(0))
         low, high = mean - margin, mean + margin * (1 + stretch)
-    if known.null_ratio is None:
+    if known.null_ratio is None and known.null_freedom is None:
         return low, high
     # An end that is near 0 goes by the error there, so that it agrees with the test.
-    near_low, near_high = mean - known.null_ratio * margin, mean + known.null_ratio * margin
-    low = np.maximum(low, np.minimum(near_low, near_low / 2))
-    return low, np.minimum(high, np.maximum(near_high, near_high * 3))
+    margin = _margin(*known.with_no_effect(), level)
+    return _near(low, mean - margin, 2), _near(high, mean + margin, 3)
+
+
+def _margin(error: Floats, freedom: Floats, level: float) -> Floats:
+    with np.errstate(all="ignore"):
+        # An unused feature has no error, and its degrees of freedom may then be undefined.
+        return np.where(error == 0, 0.0, stats.t.isf((1 - level) / 2, freedom) * error)
+
+
+def _near(end: Floats, null_end: Floats, factor: float) -> Floats:
+    """`null_end` up to 0, and above that `end`, within a factor of it."""
+    return np.where(null_end > 0, end.clip(null_end / factor, null_end * factor), null_end)
 
 
 def t_test(mean: Floats, known: Uncertainty, adjust: Adjustment) -> Floats:
     """One-sided p-values for "the mean is at most 0". NaN isn't counted as a test."""
-    ratio = 1 if known.null_ratio is None else known.null_ratio
-    error, freedom = known.standard_error * ratio, known.degrees_of_freedom
+    error, freedom = known.with_no_effect()
     with np.errstate(all="ignore"):
         p = np.where(error == 0, 1 - np.heaviside(mean, 0), stats.t.sf(mean / error, freedom))
     return adjusted(p, adjust)

@@ -34,7 +34,7 @@ cdef inline double row_loss(
             total += job.scales[k] * number_loss(loss, response[k], truth[k], job.parameter)
         return total
     if loss == MISMATCH:
-        total = response[0] != truth[0]
+        total = 1.0 if response[0] != <Response>truth[0] else 0.0
     elif loss == LOG_LOSS:
         own = response[<Py_ssize_t>truth[0]] if width > 2 else response[width - 1]
         total = log_loss(own if width > 2 else chance_of(truth[0], own), Response is float)

@@ -49,11 +49,10 @@ def row_order(table: Table, y: Array | None) -> RowOrder:
     )
     is_sorted = bool(is_key.any()) and not is_timed
     # Only y and the likeliest columns are worth ranking.
-    steps, half = np.abs(np.diff(matrix, axis=0)), len(rows) // 2
-    leaps = np.abs(matrix - np.roll(matrix, half, axis=0))[1:]
-    promise = (steps < leaps).sum(axis=0, dtype=np.int32) - (steps > leaps).sum(
-        axis=0, dtype=np.int32
-    )
+    steps, leaps = np.diff(matrix, axis=0), np.roll(matrix, len(rows) // 2, axis=0)[1:]
+    leaps -= matrix[1:]
+    steps, leaps = np.abs(steps, out=steps), np.abs(leaps, out=leaps)
+    promise = ((steps < leaps).view(np.int8) - (steps > leaps)).sum(axis=0, dtype=np.int16)
     promise[0] = len(rows)
     tested = np.flatnonzero(is_busy & ~is_key)
     near, any_distance = _likeness(matrix[:, tested[np.argsort(-promise[tested])[:RANKED_COLUMNS]]])

@@ -52,7 +52,7 @@ cdef enum Strategy:
     BY_ITEMS
 
 # Of a column's values, side s receives those in (edges[s], edges[s + 1]]. The first is NaN where
-# -inf is taken too. A chained split has only the middle one, and in the last double its node.
+# -inf is taken too. A chained split has only the middle one.
 cdef union Edges:
     float singles[3]
     double doubles[3]
@@ -60,14 +60,14 @@ cdef union Edges:
 cdef struct StripSplit:
     Edges edges
     int32_t column
+    int32_t node
     uint16_t parent
     uint16_t child[2]
-    uint16_t unbounded[2]  # ALL_LANES where a side takes -inf too
     uint16_t takes_missing[2]  # ALL_LANES where NaN reaches a side
     uint16_t anchor  # the child, on the way here, of the nearest split on this group; or ROOT
     int8_t is_left  # -1 or 0
     int8_t missing_right  # likewise
-    int8_t is_chained  # on categories or a group of columns, where no interval says who gets here
+    int8_t is_chained  # no interval says who gets here: by categories, or by two of a group
 
 cdef struct StripTree:
     StripSplit* splits  # by place - ROOT, level by level

@@ -103,7 +103,7 @@ cdef inline void split_by_sets(
     cdef floating x
     for i in range(plan.n_splits):
         split = plan.splits + i
-        node = <Py_ssize_t>split.edges.doubles[2] if split.is_chained else 0
+        node = split.node
         if split.is_chained and plan.chained.flags[node] & CATEGORICAL:
             members = plan.chained.categories + <Py_ssize_t>plan.chained.nodes[node].threshold
             left, known, limit = 0, 0, 32 * <int32_t>min(members[0], 1U << 25)

@@ -38,7 +38,6 @@ cdef struct Planner:
     Py_ssize_t n_codes
     uint16_t* anchors  # by leader
     const int32_t* leaders  # by column: the first of its group
-    uint8_t* is_chained  # by leader
     double shift
     bint is_single
     bint last_only
@@ -70,28 +69,28 @@ cdef inline Py_ssize_t leaf_code(Planner* plan, const TreeView* tree, int32_t le
 
 
 cdef inline void bound_split(
-    Planner* plan, StripSplit* split, const Node* node, int32_t index, bint missing_right
+    Planner* plan, StripSplit* split, const Node* node, int32_t index, uint8_t flags
 ) noexcept nogil:
     cdef double low = NAN, high = INFINITY
-    cdef uint16_t unbounded = ALL_LANES, takes_missing = ALL_LANES
+    cdef uint16_t takes_missing = ALL_LANES
+    cdef bint missing_right = not flags & MISSING_LEFT
     cdef const StripSplit* above
     cdef int32_t side
     split.column, split.anchor = node.feature, plan.anchors[plan.leaders[node.feature]]
-    split.is_chained = plan.is_chained[plan.leaders[node.feature]]
-    if split.anchor != ROOT and not split.is_chained:
+    split.node, split.is_chained = index, (flags & CATEGORICAL) != 0
+    if split.anchor != ROOT:
         above = plan.splits + plan.splits[split.anchor - ROOT].parent - ROOT
         side = 1 + plan.splits[split.anchor - ROOT].is_left
-        low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
-        unbounded, takes_missing = above.unbounded[side], above.takes_missing[side]
+        split.is_chained |= above.is_chained or above.column != split.column
+        if not split.is_chained:
+            low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
+            takes_missing = above.takes_missing[side]
     # A threshold beyond the values that get here is moved to their edge, which changes no answer.
     cdef double threshold = min(high, low if low > node.threshold else node.threshold)
     if plan.is_single:
         split.edges.singles = [low, round_down(threshold), high]
     else:
         split.edges.doubles = [low, threshold, high]
-    if split.is_chained:
-        split.edges.doubles[2] = index
-    split.unbounded[0], split.unbounded[1] = unbounded, 0
     split.missing_right = -missing_right
     split.takes_missing[missing_right], split.takes_missing[not missing_right] = takes_missing, 0
 
@@ -116,7 +115,7 @@ cdef bint plan_tree(Planner* plan, const TreeView* tree) noexcept nogil:
         if visit.node < 0 or not fits:  # after a failure the stack still unwinds the anchors
             continue
         node, split = tree.nodes + visit.node, plan.splits + visit.place - ROOT
-        bound_split(plan, split, node, visit.node, not tree.flags[visit.node] & MISSING_LEFT)
+        bound_split(plan, split, node, visit.node, tree.flags[visit.node])
         plan.stack[depth] = Visit(-1, plan.leaders[node.feature], split.anchor)
         depth += 1
         for side in range(2):
@@ -197,16 +196,10 @@ cdef class StripPlan:
         plan.shift = grid_shift(forest.largest_sum)
         plan.is_single, plan.last_only = is_single, self.last_only
         plan.leaders = &self.leaders[0]
-        plan.is_chained = <uint8_t*>scratch.take_zeros(forest.n_features, 1)
-        cdef Py_ssize_t t, node
+        cdef Py_ssize_t t
         with nogil:
             for t in range(forest.n_features):
                 plan.anchors[t] = ROOT
-                plan.is_chained[plan.leaders[t]] |= plan.leaders[t] != t
-            for t in range(forest.n_trees if forest.has_categories else 0):
-                for node in range(forest.views[t].n_nodes):
-                    if forest.views[t].flags[node] & CATEGORICAL:
-                        plan.is_chained[plan.leaders[forest.views[t].nodes[node].feature]] = True
             for t in range(forest.n_trees):
                 self.trees[t].strategy = BY_ITEMS
                 if plan_tree(plan, forest.views + t):

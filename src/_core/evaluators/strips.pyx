@@ -39,9 +39,7 @@ cdef inline uint32_t lanes_by_chain(
     """The donors that take this side, having passed each split on their group above it."""
     cdef uint32_t lanes = walk.all_lanes, is_left = <uint32_t>(side - 1)
     while True:
-        lanes &= is_left ^ lanes_going_right(
-            walk, tree, values, <Py_ssize_t>split.edges.doubles[2], row, plain, level
-        )
+        lanes &= is_left ^ lanes_going_right(walk, tree, values, split.node, row, plain, level)
         if split.anchor == ROOT or not lanes:
             return lanes
         split = plan.splits + (split.anchor - ROOT)
@@ -85,7 +83,8 @@ cdef inline void add_changes(
             )
             continue
         else:
-            lanes = lanes_above(cells + row * padded, edges[side], level) | split.unbounded[side]
+            lanes = lanes_above(cells + row * padded, edges[side], level)
+            lanes |= ALL_LANES * (edges[side] != edges[side])
             lanes &= ~lanes_above(cells + row * padded, edges[side + 1], level)
             if not plain:
                 missing = walk.missing[slot_cell + row]

@@ -143,6 +143,8 @@ def look_up_hashes(const uint64_t[::1] table not None, const uint64_t[::1] keys 
     with nogil:
         for i in range(keys.shape[0]):
             slot, n_left = keys[i] & last, last
+            for _ in range(2):  # most searches end here, without a branch to mispredict
+                slot = (slot + ((table[slot] != keys[i]) & (table[slot] != ~0ULL))) & last
             while (table[slot] != keys[i]) & (table[slot] != ~0ULL) & (n_left > 0):
                 slot, n_left = (slot + 1) & last, n_left - 1
             slots[i] = slot

@@ -32,6 +32,7 @@ class CombiningTrees(Walk):
         group_of[list(self._combined)] = -1
         own, out = self.X[tile.rows].T.copy(), np.empty((*tile.shape, self.n_outputs))
         predict = partial(self._predict, own.astype(np.float32))
+        room = np.empty((len(own), n_lanes, n_rows), np.float32)
         for group in range(tile.shape[1]):
             taken = np.flatnonzero(group_of == group).tolist()
             columns = {at: self.X[:, at][tile.donors] for at in taken}
@@ -40,7 +41,7 @@ class CombiningTrees(Walk):
             ]
             places = np.full(len(own), -1)
             places[taken + [each.position for each in fed]] = np.arange(len(taken) + len(fed))
-            changed, slots = np.empty((len(taken) + len(fed), n_lanes, n_rows), np.float32), {}
+            changed, slots = room[: len(taken) + len(fed)], {}
             for at, values in columns.items():
                 changed[places[at]] = values
             for each in fed:

@@ -131,7 +131,7 @@ class Evaluator:
 
     def _close_calls(self, link: Link, inner: Array) -> Indices:
         margin = sum(self.leaves[leaf].vote_margin for leaf in set(leaves(link)))
-        precision = np.float32 if inner.dtype == "f4" else np.float64
+        precision = "f4" if inner.dtype == "f4" else "f8"
         scores = np.ascontiguousarray(inner, precision).reshape(-1, inner.shape[-1])
         if link.cut is None:
             assert link.knots is not None

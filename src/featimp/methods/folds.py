@@ -117,7 +117,7 @@ def _runs_of_groups(labels: Indices, n_folds: int) -> PredefinedSplit:
 
 
 def _each_run_has_every_class(y: Any, n_folds: int) -> bool:
-    classes = np.unique_inverse(y.ravel())[1]
+    classes = np.unique(y.ravel(), return_inverse=True)[1]
     return all(np.unique(run).size > classes.max() for run in np.array_split(classes, n_folds))
 
 

@@ -14,15 +14,12 @@ from featimp.inputs.vectors import as_codes, as_target
 from featimp.methods.bags import BIAS_NOTE, out_of_bag_voters, require_whole_clusters
 from featimp.methods.permutation import shuffle_fitted
 from featimp.methods.problem import Results, as_problem, draw_seeds, overloaded
+from featimp.methods.sharing import for_bags
 from featimp.methods.study import Repeats, Shuffling, Study
 from featimp.readers.forests import bag_of
 from featimp.results.importances import Importances
 from featimp.scoring.defaults import refit_default
 from featimp.scoring.scorers import Scoring, Scorings
-
-# The rows that are scored also trained the other trees, which their credits don't show. This
-# factor on the variance is from simulation.
-SHARED_TRAINING = 1.35
 
 
 @overloaded
@@ -125,13 +122,12 @@ def oob_permutation_importance(
     study = study.take(rows) if rows.size < n_rows else study
     words = "oob_permutation_importance", "Out-of-bag permutation importance"
     results = shuffle_fitted(*words, study, n_jobs, progress)
-    return problem.package({name: _qualified(each, leaks) for name, each in results.items()})
+    return problem.package({name: _qualified(study, name, each) for name, each in results.items()})
 
 
-def _qualified(result: Importances, leaks: bool) -> Importances:
-    if leaks:
+def _qualified(study: Study, name: str, result: Importances) -> Importances:
+    if study.dependence is None:
         return replace(result, uncertainty="the values themselves are biased", notes=(BIAS_NOTE,))
     if isinstance(found := result.uncertainty, str):
         return result
-    wider = replace(found, standard_error=found.standard_error * SHARED_TRAINING**0.5)
-    return replace(result, uncertainty=wider)
+    return replace(result, uncertainty=for_bags(found, study.problem, name, study.dependence))

@@ -137,7 +137,7 @@ def as_result(method: str, title: str, study: Study, name: str, drops: Drops) ->
     elif drops.variance is not None and study.dependence is not None:
         error, freedom = np.sqrt(drops.variance.value), drops.variance.freedom
         kind = study.dependence.description, study.dependence.is_serial
-        uncertainty = Uncertainty(error, freedom, *kind)
+        uncertainty = Uncertainty(error, freedom, *kind, null_freedom=drops.variance.null_freedom)
     return Importances(
         study.problem.features.names,
         drops.values,

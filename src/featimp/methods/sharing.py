@@ -17,7 +17,7 @@ from featimp.results.statistics import Uncertainty, summarise
 
 FOLDS, SERIAL_FOLDS = (1.2, 2.3), (1.6, 2.8)
 FOLDS_OF_CLASSES, FOLDS_OF_AUC = (1.05, 1.75), (1.1, 1.75)
-BAGS, BAGS_OF_CLASSES, BAGS_OF_CLUSTERS = (1.35, 1.15), (1.0, 1.15), (1.35, 1.35)
+BAGS, BAGS_OF_CLASSES, BAGS_OF_CLUSTERS = (1.35, 1.15), (1.15, 1.15), (1.35, 1.35)
 # A fit that leans more on a feature loses more by its shuffle. But a fit is near its best score,
 # so the gap between two fits' scores moves far less with the training rows.
 REFIT_SWING = 0.45

@@ -101,7 +101,7 @@ def read(model: Any, inputs: Inputs, booster: Any = None) -> Model:
             if lay_out is not _symmetric:
                 raise Unreadable("CatBoost's trees combine categories, and aren't symmetric")
             depths, tests = dump.vector(_TREE_SIZES).astype(np.int64), dump.vector(_TREE_SPLITS)
-            raw = replace(raw, symmetric=(depths, tested[tests], np.float32(cuts[tests]), leaves))
+            raw = replace(raw, symmetric=(depths, tested[tests], cuts[tests].astype("f4"), leaves))
     scale, bias = booster.get_scale_and_bias()
     if scale != 1 or np.any(bias):
         raw = Link(raw, links.chain(links.scaled(scale), partial(np.add, bias)))

@@ -46,8 +46,13 @@ class Drops:
 
 
 def _joined(parts: list[Variance | None], order: Indices | slice) -> Variance | None:
-    found = [(part.value, part.freedom) for part in parts if part is not None]
-    return Variance(*np.hstack(found)[:, order]) if found else None
+    found = [
+        (part.value, part.freedom, part.freedom if part.null_freedom is None else part.null_freedom)
+        for part in parts
+        if part is not None
+    ]
+    count = 2 + any(part is not None and part.null_freedom is not None for part in parts)
+    return Variance(*np.hstack(found)[:count, order]) if found else None
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ cdef inline void bound_split(
     if split.anchor != ROOT:
         above = plan.splits + plan.splits[split.anchor - ROOT].parent - ROOT
         side = 1 + plan.splits[split.anchor - ROOT].is_left
-        split.is_chained |= above.is_chained or above.column != split.column
+        split.is_chained |= above.is_chained | (above.column != split.column)
         if not split.is_chained:
             low, high = edge(above, side, plan.is_single), edge(above, side + 1, plan.is_single)
             takes_missing = above.takes_missing[side]

@@ -27,7 +27,6 @@ class LinearUpdate(MatrixEvaluator):
 
     reason = "linear model, updated a term at a time"
     max_tile_rows = 1 << 14
-    tile_cells = 1 << 16  # larger arrays go back to the system, and cost more to touch than to fill
 
     def __init__(self, part: Affine, X: Any, tolerance: float) -> None:
         self.X, self.sources, self.intercept = X, part.inputs.sources, part.intercept

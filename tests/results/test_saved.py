@@ -21,10 +21,7 @@ def saved():
 def test_results_in_format_2_open_whole(saved, name):
     """A report holds effects, pairs and segments. Each result was saved beside its own JSON."""
     result, text = saved[name]
-    found, expected = json.loads(result.to_json()), json.loads(text)
-    assert found.keys() >= expected.keys()
-    for key in expected.keys() & {"values", "importances", "effects", "provenance", "mean"}:
-        assert json.dumps(found[key])[:200] == json.dumps(expected[key])[:200]
+    assert_holds(json.loads(result.to_json()), json.loads(text))
     assert repr(result)
 
 
@@ -46,6 +43,12 @@ def test_every_other_kind_of_result_keeps_its_fields(others, name):
     result, text = others[name]
     assert_holds(json.loads(result.to_json()), json.loads(text))
     assert repr(result)
+
+
+@pytest.mark.parametrize("name", ["permutation", "mda"])
+def test_results_in_format_3_open_whole(name):
+    result, text = pickle.loads(SAVED.with_name("results-format-3.pickle").read_bytes())[name]
+    assert_holds(json.loads(result.to_json()), json.loads(text))
 
 
 def assert_holds(found, expected):

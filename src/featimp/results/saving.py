@@ -9,7 +9,7 @@ import numpy as np
 from featimp.errors import FeatureImportanceError
 from featimp.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

@@ -86,8 +86,9 @@ def calls(forest, X):
     turns, groups = np.tile(columns % 3 + 1, (n_rows, 1)), columns % 3
     pairs = groups, np.int32([[-1, 0, 1], [0, -1, 2], [1, 2, -1]]), np.zeros((n_rows, 3, 2))
     levels = np.arange(N_COLUMNS + 1) * (len(CELLS) + 1), np.array(CELLS)
-    tests = np.array([2, 0, 1]), np.array([0, 69, 1]), np.zeros(3), np.ones((7, 2))
-    shuffled = X.T.copy(), np.where(columns < 2, columns, -1).astype(int), np.ones((2, 3, n_rows))
+    tests = np.array([2, 0, 1]), np.array([0, 69, 1]), np.zeros(3, "f4"), np.ones((7, 2))
+    singles, places = X.T.clip(-9, 9).astype("f4", order="C"), np.where(columns < 2, columns, -1)
+    shuffled = singles, places.astype(int), np.ones((2, 3, n_rows), "f4")
     full = np.arange(8, dtype=np.uint64)  # so that a search finds no empty slot to end at
     return {
         "cover": (by_cover, *shapley),
@@ -97,7 +98,7 @@ def calls(forest, X):
         "paths": (_core.mark_shared_paths, forest, groups, np.zeros((3, 3), np.uint8)),
         "exact": (exact, forest, columns, *levels, X, np.empty((n_rows, 2))),
         "symmetric": (_core.predict_symmetric, *tests, *shuffled),
-        "hashes": (_core.look_up_hashes, full, np.ones(8), full + np.uint64(4)),
+        "hashes": (_core.look_up_hashes, full, full + np.uint64(4)),
     }
 
 
@@ -154,7 +155,7 @@ def test_a_damaged_argument_is_refused_or_harmless(kernel, name):
                 refused += 1
             except IndexError:  # bounds checks object to the address of an empty result
                 assert not other.size
-    assert refused >= 8
+    assert refused >= (4 if kernel == "hashes" else 8)  # which checks only its table's length
 
 
 @pytest.mark.parametrize("kernel", ["chains", "pairs"])

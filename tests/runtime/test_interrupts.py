@@ -78,9 +78,6 @@ def test_ctrl_c_stops_the_call_and_leaves_no_thread_and_no_change(call):
     before = X.copy(), y.copy(), model.predict_proba(X)
     with interrupted_at_work(), pytest.raises(KeyboardInterrupt):
         CALLS[call](model, X, y)
-    # A signal that lands while a pool starts or joins a thread leaves that one to end by itself.
-    for thread in our_threads():
-        thread.join(5)
     assert not our_threads()
     for found, expected in zip((X, y, model.predict_proba(X)), before, strict=True):
         np.testing.assert_array_equal(found, expected)

@@ -1,5 +1,6 @@
 """Run kernels that release the GIL on threads, with results taken in task order."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from math import inf
+from time import monotonic, sleep
 from typing import TypeVar
 
 import joblib
@@ -58,8 +60,9 @@ def run_tasks(
         for task in tasks:
             consume(work(task))
         return
-    pool = ThreadPoolExecutor(n_threads, "featimp", _default_threads.set, (1,))
     pending: deque[Future[Result]] = deque()
+    prefix = f"featimp-{id(pending)}-"
+    pool = ThreadPoolExecutor(n_threads, prefix, _default_threads.set, (1,))
     try:
         if stop is None and 0 < len(tasks) <= n_threads:
             # With nothing left to hand out, this thread saves starting one.
@@ -73,12 +76,20 @@ def run_tasks(
                 consume(_await(pending.popleft()))
         while pending:
             consume(_await(pending.popleft()))
+        pool.shutdown()
     except BaseException:
         if stop is not None:
             stop[0] = 1
-        raise
-    finally:
         pool.shutdown(cancel_futures=True)
+        _outwait(prefix)
+        raise
+
+
+def _outwait(prefix: str) -> None:
+    """A pool doesn't know a thread whose start Ctrl-C cut short, and it may never have begun."""
+    deadline = monotonic() + 5
+    while monotonic() < deadline and any(t.name.startswith(prefix) for t in threading.enumerate()):
+        sleep(0.001)
 
 
 def map_tasks(
